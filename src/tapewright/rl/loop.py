@@ -66,6 +66,7 @@ class Loop:
             log.warning("stopped at step %d; carry on with --out %s --resume", agent.step, self._folder.path)
 
     def close(self) -> None:
+        self._agent.learner.close()
         self._metrics.close()
         if self._eval_envs is not None:
             self._eval_envs.close()

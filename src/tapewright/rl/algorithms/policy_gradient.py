@@ -62,6 +62,7 @@ class PolicyGradient(OnPolicy[S]):
 
     def learn(self, rollout: Rollout) -> None:
         if self.critic:
+            self.learner.wait()
             self.critic.refresh()
         super().learn(rollout)
 

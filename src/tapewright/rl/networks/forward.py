@@ -33,36 +33,38 @@ class Forward:
 
     def __init__(self, *networks: Network) -> None:
         self._networks = networks
-        self._chains = [_chain(network.stages) for network in networks]
-        self.in_numpy = all(chain and all(map(_translate, chain)) for chain in self._chains)
-        self._weights = [weight for network in networks for weight in network.weights]
+        chains = [_chain(network.stages) for network in networks]
+        self.in_numpy = all(chain and all(map(_translate, chain)) for chain in chains)
         self._graph: Any = None
+        self._mirrors: list[tuple[Tensor, Array]] = []
+        """Each variable's handle, and the array that stands for it in the NumPy functions."""
+        if self.in_numpy:
+            self._normalize = networks[0].normalizer.in_numpy(self._mirror)
+            self._functions: list[list[Any]] = [
+                [_translate(layer, lambda weight: self._mirror(weight.value)) for layer in chain or []]
+                for chain in chains
+            ]
         self.refresh()
 
     def refresh(self) -> None:
-        self._pinned: dict[int, Tensor] | None = None
-        self._functions: list[list[Any]] = []
+        self._pinned: list[Tensor] | None = None
+        self._stale = True
 
-    def pin_weights(self) -> dict[int, Tensor]:
+    def pin_weights(self) -> list[Tensor]:
         """Act in NumPy with the weights as they are now until `refresh`, even while an update moves them."""
         if self._pinned is None:
-            self._normalize = self._networks[0].normalizer.in_numpy()
             # The raw read copies nothing, and costs a third of `weight.numpy()`.
-            self._pinned = {
-                id(weight): tf.raw_ops.ReadVariableOp(resource=weight.value.handle, dtype=tf.float32)
-                for weight in self._weights
-            }
+            read = tf.raw_ops.ReadVariableOp
+            self._pinned = [read(resource=handle, dtype=tf.float32) for handle, _ in self._mirrors]
         return self._pinned
 
     def __call__(self, observations: Array) -> list[Array]:
         if not self.in_numpy:
             return [output.numpy() for output in self._in_tensorflow(observations)]
-        if not self._functions:
-            pinned = self.pin_weights()
-            self._functions = [
-                [_translate(layer, lambda weight: pinned[id(weight)].numpy()) for layer in chain or []]
-                for chain in self._chains
-            ]
+        if self._stale:
+            for (_, array), value in zip(self._mirrors, self.pin_weights(), strict=True):
+                array[...] = value
+            self._pinned, self._stale = [], False  # XLA must copy a variable whose value is still held
         inputs, outputs = self._normalize(observations), []
         for functions in self._functions:
             values = inputs
@@ -70,6 +72,10 @@ class Forward:
                 values = function(values)
             outputs.append(values)
         return outputs
+
+    def _mirror(self, variable: tf.Variable) -> Array:
+        self._mirrors.append((variable.handle, array := np.empty(variable.shape, np.float32)))
+        return array
 
     def _in_tensorflow(self, observations: Array) -> Any:
         if not all(network.traceable for network in self._networks):

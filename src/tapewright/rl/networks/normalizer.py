@@ -55,11 +55,11 @@ class Normalizer:
         mean, scale = self.variables
         return tf.clip_by_value((floats - mean) * scale, -LIMIT, LIMIT)
 
-    def in_numpy(self) -> Callable[[Array], Array]:
-        """The same function, with today's statistics."""
+    def in_numpy(self, read: Callable[[tf.Variable], Array]) -> Callable[[Array], Array]:
+        """The same function, with the statistics that `read` gives."""
         if not self.variables:
             return lambda observations: np.multiply(observations, self._unit, dtype=np.float32)
-        mean, scale = (variable.numpy() for variable in self.variables)
+        mean, scale = map(read, self.variables)
         return lambda observations: np.minimum(np.maximum((observations - mean) * scale, -LIMIT), LIMIT)
 
     def observe(self, observations: Array) -> None:
