@@ -72,24 +72,6 @@ def test_acting_agrees_with_the_keras_model(algorithm, observations, actions, op
     assert all(actions.contains(policy.act(each, greedy=greedy)) for each in raw for greedy in (True, False))
 
 
-def test_fused_updates_equal_plain_ones():
-    weights = []
-    for fused in (True, False):
-        keras.utils.set_random_seed(0)
-        agent = build("td3", VECTOR, TORQUE)
-        start, batch = agent.actor.weights[0].numpy(), agent.example_batch(32, np.random.default_rng(0))
-        assert agent.learner.fused
-        agent.learner.fused = fused
-        rows = np.arange(32).reshape(4, 8)
-        agent.learner.update(
-            lambda rows, batch=batch: type(batch)(*(column[rows] for column in batch)), rows, 0.01
-        )
-        assert (agent.actor.weights[0].numpy() != start).any()
-        weights.append([weight.numpy() for network in agent.networks.made for weight in network.weights])
-    for fused, plain in zip(*weights, strict=True):
-        assert fused == pytest.approx(plain, abs=1e-4)
-
-
 @pytest.mark.parametrize("observation", [[1, 2], [[1, 2, 3]], [np.nan, 0, 0], "abc"])
 def test_act_refuses_what_is_no_observation(observation):
     with pytest.raises(UsageError, match="observation"):

@@ -48,7 +48,7 @@ class Forward:
 
     def refresh(self) -> None:
         self._pinned: list[Tensor] | None = None
-        self._stale = True
+        """Values on their way into the mirrors: None before they are read, and empty once they are there."""
 
     def pin_weights(self) -> list[Tensor]:
         """Act in NumPy with the weights as they are now until `refresh`, even while an update moves them."""
@@ -61,10 +61,10 @@ class Forward:
     def __call__(self, observations: Array) -> list[Array]:
         if not self.in_numpy:
             return [output.numpy() for output in self._in_tensorflow(observations)]
-        if self._stale:
-            for (_, array), value in zip(self._mirrors, self.pin_weights(), strict=True):
+        if pinned := self.pin_weights():
+            for (_, array), value in zip(self._mirrors, pinned, strict=True):
                 array[...] = value
-            self._pinned, self._stale = [], False  # XLA must copy a variable whose value is still held
+            self._pinned = []  # XLA must copy a variable whose value is still held
         inputs, outputs = self._normalize(observations), []
         for functions in self._functions:
             values = inputs

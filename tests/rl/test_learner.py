@@ -1,0 +1,74 @@
+"""Fused and background updates, held against plain ones."""
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from gymnasium.spaces import Box
+from rl.agents import build
+
+from tapewright.rl.common import NotFiniteError
+from tapewright.rl.learning import background
+
+VECTOR, TORQUE = Box(-1, 1, (3,)), Box(-2, 2, (2,))
+ROWS = np.arange(32).reshape(4, 8)
+
+
+def agent_and_reader(algorithm):
+    keras.utils.set_random_seed(0)
+    agent = build(algorithm, VECTOR, TORQUE)
+    batch = agent.example_batch(ROWS.size, np.random.default_rng(0))
+    return agent, lambda rows: type(batch)(*(column[rows] for column in batch))
+
+
+def kernels(agent):
+    return [network.weights[0].numpy() for network in agent.networks.made]
+
+
+@pytest.mark.parametrize("algorithm", ["td3", "ppo"])
+def test_fused_updates_equal_plain_ones(algorithm):
+    weights = []
+    for fused in (True, False):
+        agent, read = agent_and_reader(algorithm)
+        start = kernels(agent)
+        assert agent.learner.fused
+        agent.learner.fused = fused
+        agent.learner.update(read, ROWS, 0.01)
+        agent.learner.wait()
+        assert all((after != before).any() for before, after in zip(start, kernels(agent), strict=True))
+        weights.append([weight.numpy() for network in agent.networks.made for weight in network.weights])
+    for fused, plain in zip(*weights, strict=True):
+        assert fused == pytest.approx(plain, abs=1e-4)
+
+
+def test_acting_beside_a_round_uses_the_weights_from_just_before_it():
+    (queued, read), (plain, _) = agent_and_reader("ddpg"), agent_and_reader("ddpg")
+    observations, forward = read(ROWS[0]).observations, queued.policy.forward
+    for _ in range(5):
+        queued.learner.begin(read(ROWS), 0.01, before=forward.pin_weights)
+        assert forward(observations)[0] == pytest.approx(plain.actor(observations).numpy(), abs=1e-5)
+        forward.refresh()
+        plain.learner.update(read, ROWS, 0.01)
+    queued.learner.wait()
+    assert queued.learner.figures() == plain.learner.figures()
+
+
+def test_a_nan_in_a_value_network_that_learns_apart_is_reported():
+    agent, read = agent_and_reader("ppo")
+    agent.learner.update(lambda rows: read(rows)._replace(returns=read(rows).returns * np.nan), ROWS, 0.01)
+    with pytest.raises(NotFiniteError, match="loss/value became NaN"):
+        agent.learner.wait()
+
+
+def test_a_failure_in_the_background_does_not_reach_the_next_run():
+    values = tf.constant([1.0, np.nan])
+    failed = background.enqueue(lambda: tf.debugging.check_numerics(values, "spoilt"))
+    with pytest.raises(tf.errors.InvalidArgumentError, match="spoilt"):
+        failed.numpy()
+    background.drain()
+    assert background.enqueue(lambda: values[0] + 1).numpy() == 2
+
+
+def test_the_callers_operations_stay_synchronous():
+    assert not background.enqueue(tf.config.experimental.get_synchronous_execution)
+    assert tf.config.experimental.get_synchronous_execution()
