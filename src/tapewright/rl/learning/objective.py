@@ -10,6 +10,7 @@ import keras
 import tensorflow as tf
 
 from tapewright.rl.common import Tensor
+from tapewright.rl.learning.adam import Adam
 from tapewright.rl.networks.network import Network, distinct
 from tapewright.rl.settings import Settings
 
@@ -42,8 +43,7 @@ class Descent:
     def __init__(self, objective: Objective, settings: Settings) -> None:
         self._objective, self._max_norm = objective, settings.max_gradient_norm
         self._weights = objective.variables
-        self._optimizer = keras.optimizers.Adam(settings.learning_rate, epsilon=settings.adam_epsilon)
-        self._optimizer.build(self._weights)
+        self._optimizer = Adam(self._weights, settings.adam_epsilon)
         owner = {id(weight): net.name for net in reversed(objective.trains) for weight in net.trainable}
         self._layers: dict[str, list[int]] = {}
         for index, weight in enumerate(self._weights):
@@ -72,7 +72,6 @@ class Descent:
         if self._max_norm:
             shrink = self._max_norm / tf.maximum(tf.sqrt(tf.add_n(squares)), self._max_norm)
             gradients = [gradient * tf.cast(shrink, gradient.dtype) for gradient in gradients]
-        self._optimizer.learning_rate.assign(rate * objective.rate_factor)
-        self._optimizer.apply(gradients, self._weights)
+        self._optimizer.step(gradients, rate * objective.rate_factor)
         if objective.then:
             objective.then()
