@@ -14,6 +14,7 @@ from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from tapewright.rl.common import State
 from tapewright.rl.envs.forms import BatchedEnv, SingleEnv
+from tapewright.rl.interaction.serial import SerialEnvs
 
 _PLAIN = (int, float, tuple, type(None), np.ndarray, np.generic, np.random.Generator)
 
@@ -34,7 +35,7 @@ def restore(env: Any, state: State) -> None:
 
 
 def _parts(env: Any) -> list[Any]:
-    if type(env) is SyncVectorEnv:  # it resets within a step, so it has no state of its own
+    if type(env) in (SerialEnvs, SyncVectorEnv):  # it resets within a step, so it has no state of its own
         return [part for single in env.envs for part in _parts(single)]
     return [env, *_parts(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
 

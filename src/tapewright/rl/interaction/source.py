@@ -12,11 +12,12 @@ from typing import Any, TypeAlias
 
 import gymnasium
 from gymnasium.envs.registration import find_highest_version, get_env_id, parse_env_id
-from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.vector import VectorEnv
 
 from tapewright.errors import UsageError
 from tapewright.rl.common import blaming
 from tapewright.rl.envs import atari
+from tapewright.rl.interaction.serial import SerialEnvs
 
 Env: TypeAlias = gymnasium.Env[Any, Any]
 Vector: TypeAlias = VectorEnv[Any, Any, Any]
@@ -54,8 +55,7 @@ class EnvSource:
             if isinstance(first, VectorEnv):
                 self.own_size = first.num_envs
                 return first
-            makers = [lambda: first, *[lambda: self._one(options)] * (count - 1)]
-            return SyncVectorEnv(makers, copy=False, autoreset_mode=AutoresetMode.SAME_STEP)
+            return SerialEnvs([lambda: first, *[lambda: self._one(options)] * (count - 1)])
 
     def drawn(self, options: Mapping[str, Any]) -> Env:
         """One environment that renders to arrays."""

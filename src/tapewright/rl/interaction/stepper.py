@@ -65,8 +65,8 @@ class Stepper:
         episodes = []
         if np.count_nonzero(ended):
             episodes = [self.finish(index, info) for index in np.flatnonzero(ended).tolist()]
-            if self._mode is not AutoresetMode.NEXT_STEP:
-                final = self._final_observations(raw, info, ended & ~terminated)
+            if self._mode is not AutoresetMode.NEXT_STEP and (cut := ended & ~terminated).any():
+                final = self._final_observations(raw, info, cut)
             if self._mode is AutoresetMode.DISABLED:
                 raw, _ = self.env.reset(options={"reset_mask": ended.copy()})
         if self._mode is AutoresetMode.NEXT_STEP:

@@ -62,6 +62,8 @@ class Categorical:
     choices: tuple[int, ...]
 
     def mode(self, outputs: Any, xp: Any = np) -> Any:
+        if len(self.choices) == 1:  # the usual case, which runs at every step
+            return xp.argmax(outputs, axis=1)[:, None]
         best = [xp.argmax(logits, axis=1)[:, None] for logits in self.split(outputs)]
         return xp.concatenate(best, axis=1)
 

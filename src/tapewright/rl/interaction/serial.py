@@ -1,0 +1,42 @@
+"""Environments that take their steps one after the other."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box
+from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium.vector.utils import concatenate, create_empty_array
+
+from tapewright.rl.common import Array
+
+
+class SerialEnvs(SyncVectorEnv):
+    """Gymnasium's vector with a leaner step. The general one adds half again to the time of a small task."""
+
+    def __init__(self, makers: Sequence[Callable[[], gymnasium.Env[Any, Any]]]) -> None:
+        super().__init__(makers, copy=False, autoreset_mode=AutoresetMode.SAME_STEP)
+
+    def step(self, actions: Any) -> tuple[Any, Array, Array, Array, dict[str, Any]]:
+        count, observations = self.num_envs, []
+        rewards, terminated, truncated = np.empty(count), np.empty(count, bool), np.empty(count, bool)
+        infos: dict[str, Any] = {}
+        for index, env in enumerate(self.envs):
+            observation, rewards[index], terminated[index], truncated[index], info = env.step(actions[index])
+            if terminated[index] or truncated[index]:
+                infos = self._add_info(infos, {"final_obs": observation, "final_info": info}, index)
+                observation, info = env.reset()
+            if info:
+                infos = self._add_info(infos, info, index)
+            observations.append(observation)
+        return self._stack(observations), rewards, terminated, truncated, infos
+
+    def _stack(self, observations: list[Any]) -> Any:
+        space = self.single_observation_space
+        if isinstance(space, Box) and (stacked := np.array(observations)).shape[1:] == space.shape:
+            return stacked.astype(space.dtype, casting="same_kind", copy=False)
+        empty: Any = create_empty_array(space, self.num_envs)
+        return concatenate(space, observations, empty)
