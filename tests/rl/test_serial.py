@@ -7,6 +7,7 @@ from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from gymnasium.wrappers import TransformObservation
 
+import tapewright.rl.envs  # noqa: F401
 from tapewright.rl.interaction.serial import SerialEnvs
 
 
