@@ -1,6 +1,6 @@
 """Train with the same settings in tapewright, Stable-Baselines3 and SBX, one after the other, and compare.
 
-    python benchmarks/peers.py                           # everything: about 25 minutes
+    python benchmarks/peers.py                           # everything: about 30 minutes
     python benchmarks/peers.py ppo --seeds 0 --only sbx  # a part; the table shows all that has been measured
 
 The peers are installed into .venv-peers on first use. Run it with nothing else busy.
