@@ -7,11 +7,10 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.spaces import Box
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
-from gymnasium.vector.utils import concatenate, create_empty_array
 
 from tapewright.rl.common import Array
+from tapewright.rl.interaction.spaces import stack
 
 
 class SerialEnvs(SyncVectorEnv):
@@ -32,11 +31,4 @@ class SerialEnvs(SyncVectorEnv):
             if info:
                 infos = self._add_info(infos, info, index)
             observations.append(observation)
-        return self._stack(observations), rewards, terminated, truncated, infos
-
-    def _stack(self, observations: list[Any]) -> Any:
-        space = self.single_observation_space
-        if isinstance(space, Box) and (stacked := np.array(observations)).shape[1:] == space.shape:
-            return stacked.astype(space.dtype, casting="same_kind", copy=False)
-        empty: Any = create_empty_array(space, self.num_envs)
-        return concatenate(space, observations, empty)
+        return stack(self.single_observation_space, observations), rewards, terminated, truncated, infos

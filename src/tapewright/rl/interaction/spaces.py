@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 from gymnasium.spaces import Space
+from gymnasium.vector.utils import concatenate, create_empty_array
 
 from tapewright.errors import UsageError
 from tapewright.rl.common import Array, State
@@ -89,6 +90,14 @@ class Actions:
         if self.choices:
             return rng.integers(self.choices, size=(count, self.size), dtype=np.int32)
         return rng.uniform(-1, 1, (count, self.size)).astype(np.float32)
+
+
+def stack(space: Space[Any], observations: list[Any]) -> Any:
+    """An environment's raw observations as a batch, the way a Gymnasium vector gives them."""
+    if isinstance(space, spaces.Box) and (stacked := np.array(observations)).shape[1:] == space.shape:
+        return stacked.astype(space.dtype, casting="same_kind", copy=False)
+    empty: Any = create_empty_array(space, len(observations))
+    return concatenate(space, observations, empty)
 
 
 def as_batch(space: Space[Any], observation: Any) -> Any:

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import concatenate, create_empty_array, iterate
+from gymnasium.vector.utils import iterate
 
 from tapewright.rl.common import Array, NotFiniteError, State, blaming
 from tapewright.rl.interaction.snapshot import restore, snapshot
-from tapewright.rl.interaction.spaces import Actions, Observations
+from tapewright.rl.interaction.spaces import Actions, Observations, stack
 
 _OWN_STATE = ("observation", "totals", "lengths", "resetting")
 
@@ -88,8 +88,7 @@ class Stepper:
         same_step = self._mode is AutoresetMode.SAME_STEP
         each = info["final_obs"] if same_step else list(iterate(self.env.observation_space, raw))
         space = self.observations.space
-        one: Any = create_empty_array(space, 1)
-        return {i: self._encode(concatenate(space, [each[i]], one))[0] for i in np.flatnonzero(cut).tolist()}
+        return {i: self._encode(stack(space, [each[i]]))[0] for i in np.flatnonzero(cut).tolist()}
 
     def finish(self, index: int, info: dict[str, Any]) -> Episode:
         info = info.get("final_info", info)

@@ -27,7 +27,7 @@ class Adam:
     def __init__(self, weights: Sequence[keras.Variable], epsilon: float) -> None:
         self._epsilon = epsilon
         self._steps = tf.Variable(0, dtype=tf.int64, trainable=False)
-        self._rate = tf.Variable(0.0, trainable=False)
+        self._rate = tf.Variable(0.0, trainable=False)  # kept only because checkpoints have a place for it
         groups: dict[Any, dict[int, keras.Variable]] = {}
         for index, weight in enumerate(weights):
             small = prod(weight.shape) <= LARGEST_POOLED
@@ -50,15 +50,14 @@ class _Pool:
     def __init__(self, weights: dict[int, keras.Variable]) -> None:
         self._weights = weights
         self._sizes = [prod(weight.shape) for weight in weights.values()]
-        zeros = np.zeros(sum(self._sizes), tf.as_dtype(next(iter(weights.values())).dtype).as_numpy_dtype)
+        zeros = tf.zeros(sum(self._sizes), next(iter(weights.values())).dtype)
         self._momentum, self._velocity = (tf.Variable(zeros, trainable=False) for _ in range(2))
 
     def averages(self) -> dict[int, list[_Stretch]]:
+        starts = accumulate(self._sizes[:-1], initial=0)
         return {
             index: [_Stretch(whole, start, tuple(weight.shape)) for whole in (self._momentum, self._velocity)]
-            for (index, weight), start in zip(
-                self._weights.items(), accumulate([0, *self._sizes[:-1]]), strict=True
-            )
+            for (index, weight), start in zip(self._weights.items(), starts, strict=True)
         }
 
     def step(self, gradients: Sequence[Tensor], rate: Tensor, epsilon: float) -> None:

@@ -45,13 +45,16 @@ class Learner:
         Objectives that are `apart` may still be running afterwards.
         """
         self.wait()
-        first, *apart = self._programs
-        for selection in [indices] if self.fused else indices:
-            prepare = self._preparer(read(selection), learning_rate)
-            if self.fused:
-                self._running = [(program, background.enqueue(prepare(program))) for program in apart]
-            for program in [first] if self.fused else self._programs:
-                program.check(prepare(program)())
+        if self.fused:
+            first, *apart = self._programs
+            prepare = self._preparer(read(indices), learning_rate)
+            self._running = [(program, background.enqueue(prepare(program))) for program in apart]
+            first.check(prepare(first)())
+        else:
+            for row in indices:
+                prepare = self._preparer(read(row), learning_rate)
+                for program in self._programs:
+                    program.check(prepare(program)())
         self.updates += len(indices)
 
     def begin(self, batches: Any, learning_rate: float, before: Callable[[], object]) -> None:
