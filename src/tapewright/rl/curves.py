@@ -16,10 +16,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from tapewright.atomic import replacing
 from tapewright.errors import UsageError
 from tapewright.rl.aggregate import estimate
 from tapewright.rl.common import Array, log, unknown
-from tapewright.rl.runs.archive import replacing
 from tapewright.rl.runs.folder import Record, RunFolder
 
 FORMATS = ("png", "svg", "pdf")

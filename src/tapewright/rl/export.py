@@ -16,6 +16,7 @@ import tensorflow as tf
 from gymnasium import spaces
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
+from tapewright.atomic import replacing, writing
 from tapewright.errors import UsageError
 from tapewright.rl.common import Array, Tensor, derive_seed, log
 from tapewright.rl.interaction.source import EnvLike
@@ -23,7 +24,6 @@ from tapewright.rl.interaction.spaces import Actions, Observations, as_batch
 from tapewright.rl.loading import env_source, load
 from tapewright.rl.plan import require_spaces
 from tapewright.rl.policy import Policy
-from tapewright.rl.runs.archive import writing
 from tapewright.rl.runs.folder import Record, RunFolder, Which
 
 CHECKS = 128
@@ -66,9 +66,13 @@ def export(
                 draft = _convert(draft)
             reloaded = _load_litert(draft, policy.observation_space) if litert else _load_saved_model(draft)
             check(policy, reloaded, observations)
-            if output.is_dir():  # an earlier export in the run's own folder
-                output.rename(Path(scratch, "earlier"))
-            draft.replace(output)
+            if litert:
+                with replacing(output) as file:
+                    file.write(draft.read_bytes())
+            else:
+                if output.is_dir():  # an earlier export in the run's own folder
+                    output.rename(Path(scratch, "earlier"))
+                draft.rename(output)
     return Exported(output, len(observations))
 
 

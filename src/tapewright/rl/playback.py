@@ -10,6 +10,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from tapewright.atomic import replacing
 from tapewright.errors import UsageError
 from tapewright.rl.common import Array, blaming, derive_seed
 from tapewright.rl.evaluation import MAX_STEPS
@@ -18,7 +19,6 @@ from tapewright.rl.loading import env_source, load
 from tapewright.rl.networks.custom import NetworkFunction
 from tapewright.rl.plan import require_spaces
 from tapewright.rl.policy import Policy
-from tapewright.rl.runs.archive import replacing
 from tapewright.rl.runs.folder import PathLike, RunFolder, Which
 
 GIF_RATE = 25

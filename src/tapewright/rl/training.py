@@ -12,6 +12,7 @@ from typing import Any
 import keras
 from threadpoolctl import threadpool_limits
 
+from tapewright.atomic import writing
 from tapewright.errors import UsageError
 from tapewright.rl.algorithms import find_algorithm
 from tapewright.rl.common import derive_seed, log
@@ -22,7 +23,6 @@ from tapewright.rl.networks.custom import NetworkFunction
 from tapewright.rl.networks.factory import Networks
 from tapewright.rl.plan import make_plan
 from tapewright.rl.progress import showing_progress
-from tapewright.rl.runs.archive import writing
 from tapewright.rl.runs.folder import PathLike, Record, RunFolder
 from tapewright.rl.signals import deferring_signals
 

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import json
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
+from tapewright.atomic import replacing
 from tapewright.errors import UsageError
 from tapewright.rl.common import Array, State
 
@@ -34,32 +32,6 @@ def check_format(path: Path, version: object) -> None:
         raise NewerFormatError(
             f"{path} has format {version}, newer than this tapewright's {FORMAT}: upgrade tapewright"
         )
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    """Explain a full disk or a refused write."""
-    try:
-        yield
-    except OSError as error:
-        raise UsageError(
-            f"cannot write {path}: {error.strerror or error}; what was saved before is unchanged"
-        ) from None
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it is complete and on the disk."""
-    partial = path.with_name(f"{path.name}.partial")
-    with writing(path):
-        try:
-            with partial.open("wb") as file:
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
 
 
 def write_json(path: Path, data: State) -> None:

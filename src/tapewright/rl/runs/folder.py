@@ -13,6 +13,7 @@ from typing import Any, Literal, TypeAlias
 
 import filelock
 
+from tapewright.atomic import DRAFTS, writing
 from tapewright.errors import UsageError
 from tapewright.rl.common import State, log
 from tapewright.rl.runs.archive import (
@@ -22,7 +23,6 @@ from tapewright.rl.runs.archive import (
     read_archive,
     write_archive,
     write_json,
-    writing,
 )
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -106,10 +106,8 @@ class RunFolder:
             raise UsageError(
                 f"{self.path} already holds a run: carry it on with --resume, or choose another --out"
             )
-        leftovers = {"lock", "run.json.partial"}  # of a run that was killed before it began
-        if self.path.exists() and (
-            not self.path.is_dir() or {p.name for p in self.path.iterdir()} - leftovers
-        ):
+        leftovers = {self.path / "lock", *self.path.glob(DRAFTS)}  # of a run that was killed before it began
+        if self.path.exists() and (not self.path.is_dir() or set(self.path.iterdir()) - leftovers):
             raise UsageError(f"{self.path} exists and is not an empty folder: choose another --out")
 
     @contextmanager
@@ -141,7 +139,8 @@ class RunFolder:
         with writing(self._checkpoints):
             self._checkpoints.mkdir(exist_ok=True)
             write_archive(self._checkpoints / f"{step:012}.npz", state)
-            for stale in [*self._checkpoint_files()[2:], *self._checkpoints.glob("*.partial")]:
+            drafts = [*self.path.glob(DRAFTS), *self._checkpoints.glob(DRAFTS)]
+            for stale in [*self._checkpoint_files()[2:], *drafts]:
                 stale.unlink()
 
     def load_checkpoint(self) -> State | None:

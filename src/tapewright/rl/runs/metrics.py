@@ -10,8 +10,8 @@ from collections.abc import Iterable
 
 import tensorflow as tf
 
+from tapewright.atomic import replacing, writing
 from tapewright.rl.common import log
-from tapewright.rl.runs.archive import replacing, writing
 from tapewright.rl.runs.folder import Row, RunFolder
 
 

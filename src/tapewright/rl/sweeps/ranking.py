@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
+from tapewright.atomic import replacing
 from tapewright.rl.aggregate import Estimate, estimate
-from tapewright.rl.runs.archive import replacing
 from tapewright.rl.sweeps.grid import Trial
 
 COLUMNS = ("rank", "settings", "return", "low", "high", "seeds", "failed")

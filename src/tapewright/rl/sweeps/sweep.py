@@ -10,11 +10,12 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from tapewright.atomic import replacing, writing
 from tapewright.errors import UsageError
 from tapewright.rl.common import log
 from tapewright.rl.curves import plot
 from tapewright.rl.plan import make_plan
-from tapewright.rl.runs.archive import FORMAT, DamagedError, replacing, write_json, writing
+from tapewright.rl.runs.archive import FORMAT, DamagedError, write_json
 from tapewright.rl.runs.folder import RunFolder
 from tapewright.rl.sweeps.cluster import connected
 from tapewright.rl.sweeps.grid import Trial
