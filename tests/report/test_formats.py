@@ -5,8 +5,6 @@ from html.parser import HTMLParser
 
 import pytest
 
-from tapewright.cli.options import _writable, write_report
-from tapewright.errors import UsageError
 from tapewright.findings import Finding, Location, NotChecked, Related, Report
 from tapewright.findings.flowchart import Box, Flowchart, VariableGradient
 from tapewright.report import Format, print_finding, print_report, print_summary, render
@@ -201,22 +199,3 @@ def test_a_deep_model_needs_two_lanes():
     chart = compacted(Flowchart(CUT, boxes, arrows, ()))
     assert [box.kind for box in chart.boxes] == ["variables", "step"] * 9
     assert max(assign_lanes(chart)) == 1
-
-
-def test_output_goes_to_a_new_folder(tmp_path):
-    write_report(Report([FINDING]), Format.JSON, _writable(tmp_path / "new/r.json"), stream := io.StringIO())
-    assert json.loads((tmp_path / "new/r.json").read_text())["findings"]
-    assert not stream.getvalue()
-
-
-@pytest.mark.parametrize("name", [".", "train.py", "file/r.json"])
-def test_a_bad_output_path_is_refused_at_once(tmp_path, name):
-    (tmp_path / "file").touch()
-    with pytest.raises(UsageError):
-        _writable(tmp_path / name)
-
-
-def test_findings_are_shown_when_their_file_cannot_be_written(tmp_path):
-    with pytest.raises(UsageError, match="cannot write"):
-        write_report(Report([FINDING]), Format.JSON, tmp_path, stream := io.StringIO())
-    assert "error[host-escape]" in stream.getvalue()

@@ -88,6 +88,16 @@ def test_play_records_a_gif_and_opens_a_window(command, monkeypatch):
     assert command("play", TRAINED, "--max-steps", 5)[:2] == (0, "return 5.00\n")
 
 
+def test_a_recording_replaces_only_a_gif_and_an_export_nothing(command):
+    Image.new("P", (1, 1)).save("pole.gif")
+    assert command("play", TRAINED, "--record", "pole.gif", "--max-steps", 2)[0] == 0
+    Path("train").write_text("print('my only copy')")
+    Path("link.gif").symlink_to("train")
+    assert "not an earlier recording" in command("play", TRAINED, "--record", "link.gif")[2]
+    assert "already exists" in command("export", TRAINED, "--format", "litert", "--output", "new/../train")[2]
+    assert Path("train").read_text() == "print('my only copy')"
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -82,3 +82,19 @@ def test_errors(tmp_path, folder, output, metric, message):
     with pytest.raises(UsageError, match=message):
         plot([tmp_path / folder], tmp_path / output, metric)
     assert not (tmp_path / output).exists()
+
+
+@pytest.mark.parametrize("name", ["c.png", "c.svg", "c.pdf"])
+def test_a_plot_replaces_only_an_earlier_plot(tmp_path, name):
+    write_run(run := tmp_path / "run", [1, 2])
+    plot([run], output := tmp_path / name)
+    earlier = output.read_bytes()
+    plot([run], output, x="seconds")
+    assert output.read_bytes() != earlier
+
+    output.write_text(drawing := '<?xml version="1.0"?><svg/>')
+    (link := tmp_path / f"link-{name}").symlink_to("run/metrics.csv")
+    for path in (output, link):
+        with pytest.raises(UsageError, match="not an earlier plot"):
+            plot([run], path)
+    assert (output.read_text(), len(RunFolder(run).metrics())) == (drawing, 2)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from tapewright.cli.options import ANY_PATH, format_option, output_option, write_report
+from tapewright.cli.options import ANY_PATH, format_option, output_option, reserve_output, write_report
 from tapewright.errors import UsageError
 from tapewright.report import Format
 
@@ -41,9 +41,11 @@ def check(
     if stdin_filename or _STANDARD_INPUT in paths:
         if set(paths) - {_STANDARD_INPUT}:
             raise UsageError("check either standard input or paths, not both at once")
+        output = reserve_output(output, filter(None, ["/dev/stdin", stdin_filename]))
         content = sys.stdin.buffer.read(MAX_NOTEBOOK_BYTES + 1)
         report = check_content(content, stdin_filename or _STANDARD_INPUT, silencer)
     else:
+        output = reserve_output(output, paths)
         report = check_paths(paths or [Path()], silencer, force_exclude=force_exclude)
     write_report(report, format, output, sys.stdout)
     return 1 if report.findings else 0

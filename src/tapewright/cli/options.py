@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import reduce
 from pathlib import Path
 from typing import Any, TextIO
 
 import click
 
+from tapewright.atomic import replacing, writing
 from tapewright.errors import UsageError
 from tapewright.findings import Report
-from tapewright.report import Format, print_report, render
+from tapewright.outputs import Kind, require_replaceable
+from tapewright.report import Format, print_report, render, signature
 
 ANY_PATH = click.Path(path_type=Path, readable=False)
 THE_REST_IS_THE_SCRIPTS = {"allow_interspersed_args": False}
+_REPORT = Kind("report", signature.PATTERN)
 
 
 def count_option(
@@ -30,20 +32,6 @@ def together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
 
 
-def _writable(output: Path | None) -> Path | None:
-    """Refuse a bad path before hours of training, and pin a good one before the script changes folder."""
-    if output is None:
-        return None
-    if output.suffix in (".py", ".ipynb"):
-        raise UsageError(f"--output would overwrite {output} with the report; name another file")
-    if output.is_dir():
-        raise UsageError(f"cannot write the report to {output}: it is a folder")
-    nearest = next(path for path in (output, *output.absolute().parents) if path.exists())
-    if not os.access(nearest, os.W_OK) or (nearest != output and not nearest.is_dir()):
-        raise UsageError(f"cannot write the report to {output}: {nearest} is not writable")
-    return output.absolute()
-
-
 script_arguments = click.argument("arguments", nargs=-1, metavar="[ITS ARGUMENTS]...")
 format_option = click.option(
     "--format",
@@ -52,13 +40,15 @@ format_option = click.option(
     callback=lambda _context, _option, name: Format(name),
     help="How to write the report.",
 )
-output_option = click.option(
-    "--output",
-    type=ANY_PATH,
-    callback=lambda _context, _option, path: _writable(path),
-    metavar="FILE",
-    help="Write the report to this file.",
-)
+output_option = click.option("--output", type=ANY_PATH, metavar="FILE", help="Write the report to this file.")
+
+
+def reserve_output(output: Path | None, inputs: Iterable[str | Path]) -> Path | None:
+    """Refuse a bad path before hours of training, and pin a good one before the script changes folder."""
+    if output is None:
+        return None
+    require_replaceable(output, _REPORT, inputs)
+    return output.absolute()
 
 
 def write_report(report: Report, format: Format, output: Path | None, stream: TextIO) -> None:
@@ -67,8 +57,11 @@ def write_report(report: Report, format: Format, output: Path | None, stream: Te
         print_report(report, stream, format)
         return
     try:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        output.write_text(render(report, format), encoding="utf-8")
-    except OSError as error:
+        require_replaceable(output, _REPORT)  # again, since the program may have made that file meanwhile
+        with writing(output):
+            output.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(output) as file:
+            file.write(render(report, format).encode())
+    except UsageError:
         print_report(report, stream)  # the findings may have taken hours to get
-        raise UsageError(f"cannot write the report to {output}: {error.strerror}") from error
+        raise

@@ -40,6 +40,8 @@ def run(
     from tapewright.capture import Session
     from tapewright.findings.silencing import Silencer
 
+    values = (argument.partition("=")[2] for argument in arguments)  # as in --config=FILE
+    output = options.reserve_output(output, [target, *arguments, *values, "/dev/stdin"])
     stderr, process = sys.stderr, os.getpid()  # the program may replace the one and fork the other
     narrates = format is Format.FULL or output is not None
 

@@ -18,6 +18,7 @@ from matplotlib.ticker import EngFormatter
 
 from tapewright.atomic import replacing
 from tapewright.errors import UsageError
+from tapewright.outputs import Kind, require_replaceable
 from tapewright.rl.aggregate import estimate
 from tapewright.rl.common import Array, log, unknown
 from tapewright.rl.runs.folder import Record, RunFolder
@@ -26,6 +27,7 @@ FORMATS = ("png", "svg", "pdf")
 POINTS = 200
 PANELS_IN_A_ROW = 3
 COLOURS = matplotlib.colormaps["tab10"](range(10))
+_PLOT = Kind("plot", rb"(?s)(\x89PNG|<\?xml|%PDF).*(Software\0|<dc:title>|/Creator \()Matplotlib v")
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ def plot(folders: Sequence[Path], output: Path, metric: str = "mean_return", x: 
     kind = output.suffix.lower().removeprefix(".")
     if kind not in FORMATS:
         raise UsageError(f"the plot's name must end in .png, .svg or .pdf: {output}")
+    require_replaceable(output, _PLOT)
     by_env = defaultdict(list)
     for series in read_series(folders, metric, x):
         by_env[series.record.env].append(series)

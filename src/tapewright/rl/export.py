@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import tempfile
 import warnings
@@ -18,6 +19,7 @@ from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
 from tapewright.atomic import replacing, writing
 from tapewright.errors import UsageError
+from tapewright.outputs import Kind, require_replaceable
 from tapewright.rl.common import Array, Tensor, derive_seed, log
 from tapewright.rl.interaction.source import EnvLike
 from tapewright.rl.interaction.spaces import Actions, Observations, as_batch
@@ -50,13 +52,16 @@ def export(
     network: str | None = None,
 ) -> Exported:
     record = RunFolder(run).record()
-    if output is not None and output.exists():
+    # By its real path, since `new/../old` exists as soon as the missing folders are made.
+    if output is not None and os.path.lexists(os.path.realpath(output)):
         raise UsageError(f"{output} already exists: remove it, or choose another --output")
+    output = output or run / ("policy.tflite" if litert else "saved_model")
+    if litert:
+        require_replaceable(output, Kind("LiteRT model", b"(?s)....TFL3"))
     policy = load(run, which=which, network=network)
     if not policy.network.traceable:
         raise UsageError("this network runs only eagerly, so it cannot be exported")
     observations = [*_sampled(policy), *_played(policy, record, env)]
-    output = output or run / ("policy.tflite" if litert else "saved_model")
     with writing(output):
         output.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".export-", dir=output.parent) as scratch:

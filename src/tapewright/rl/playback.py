@@ -12,6 +12,7 @@ from PIL import Image
 
 from tapewright.atomic import replacing
 from tapewright.errors import UsageError
+from tapewright.outputs import Kind, require_replaceable
 from tapewright.rl.common import Array, blaming, derive_seed
 from tapewright.rl.evaluation import MAX_STEPS
 from tapewright.rl.interaction.source import Env, EnvLike
@@ -40,8 +41,10 @@ def play(
     """Show episodes in a window, or write them to the GIF file `record`. Returns each one's return."""
     if min(episodes, max_steps) < 1:
         raise UsageError("the numbers of episodes and steps must be at least 1")
-    if record is not None and Path(record).suffix.lower() != ".gif":
-        raise UsageError(f"recordings are GIFs, so the name must end in .gif: {record}")
+    if record is not None:
+        if Path(record).suffix.lower() != ".gif":
+            raise UsageError(f"recordings are GIFs, so the name must end in .gif: {record}")
+        require_replaceable(Path(record), Kind("recording", b"GIF8[79]a"))
     stored = RunFolder(run).record()
     source, policy = env_source(stored, env), load(run, which=which, network=network)
     policy.seed(derive_seed(seed, "actions"))
