@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import linecache
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,9 +15,9 @@ from tapewright.capture import Session
 from tapewright.findings import Report
 from tapewright.findings.silencing import Silencer
 from tapewright.report import html, render
+from tapewright.source.cells import Cell, CellCode, paired
 from tapewright.source.document import Document
-from tapewright.source.notebook import Cell
-from tapewright.source.reading import UnreadableError
+from tapewright.source.reading import UnreadableError, parse
 
 # Open from loading to unloading, since the culprit often runs in a cell before the one that trains.
 _recording = ExitStack()
@@ -43,17 +43,17 @@ def load(shell: Any) -> None:
         __tracebackhide__ = True
         if line.strip():
             raise UsageError(f"%%tapewright takes no arguments, but got `{line.strip()}`")
-        # The magic's own line is kept, so that line numbers are those that the user sees.
-        source = f"# %%tapewright\n{cell}"
         number = max(shell.compile._filename_map.values(), default=shell.execution_count)
-        filename = shell.compile.cache(shell.transform_cell(source), number, raw_code=source)
-        documents = _cells(shell) | {filename: _document(source, number)}
+        # The magic's own line is counted, so that line numbers are those that the user sees.
+        code = "\n" + shell.transform_cell(cell)
+        filename = shell.compile.cache(code, number, raw_code=f"\n{cell}")
+        documents = _cells(shell, {filename: f"\n{cell}"})
         session = Session(silences=Silencer().silences, draws=True, documents=documents)
         try:
             with session:
-                return _run(shell, source, filename)
+                return _run(shell, code, filename)
         finally:
-            display(_Shown(session.report))  # type: ignore[no-untyped-call]
+            display(_Shown(session.report))
 
     shell.register_magic_function(tapewright, "cell")
 
@@ -62,24 +62,25 @@ def unload() -> None:
     _recording.close()
 
 
-def _run(shell: Any, source: str, filename: str) -> object:
+def _run(shell: Any, code: str, filename: str) -> object:
     """As IPython runs a cell: the value of a last expression is its result."""
     __tracebackhide__ = True
-    tree = shell.compile.ast_parse(shell.transform_cell(source), filename)
+    tree = shell.compile.ast_parse(code, filename)
     last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
     namespaces = shell.user_global_ns, shell.user_ns
     exec(shell.compile(tree, filename, "exec"), *namespaces)
     return last and eval(shell.compile(ast.Expression(last.value), filename, "eval"), *namespaces)
 
 
-def _cells(shell: Any) -> dict[str, Document]:
-    """The cells that have run, each under its execution count."""
-    numbers: dict[str, int] = shell.compile._filename_map
-    return {name: _document("".join(linecache.getlines(name)), number) for name, number in numbers.items()}
+def _cells(shell: Any, typed: dict[str, str]) -> dict[str, Document]:
+    """The cells that have run, each under its execution count. `tapewright run` lists none of its own.
 
-
-def _document(source: str, number: int) -> Document:
-    try:
-        return Cell(number, source).parse("In")
-    except UnreadableError:  # a cell that never ran, for the same reason
-        return Cell(number, "").parse("In")
+    `typed` has the sources that are known as the user wrote them.
+    """
+    documents: dict[str, Document] = {}
+    for name, number in shell.compile._filename_map.items():
+        code = "".join(linecache.getlines(name))
+        origins = paired(code, Cell("In", number, typed.get(name, code)).origins())
+        with suppress(UnreadableError):  # a cell that never ran, for the same reason
+            documents[name] = CellCode("In", code, parse(code, "In"), number, origins=origins)
+    return documents

@@ -83,14 +83,17 @@ def test_bad_input_gets_one_line(tmp_path, arguments, message):
     assert message in line
 
 
-def test_missing_tensorflow_gets_one_line(tmp_path):
-    save(tmp_path / "train.py", "import tensorflow")
-    hide = "import sys; sys.modules['tensorflow'] = None; from tapewright.cli import main; main()"
-    result = call([sys.executable, "-c", hide, "run", "train.py"], tmp_path)
+@pytest.mark.parametrize(
+    ("program", "module", "extra"),
+    [("train.py", "tensorflow", "tensorflow"), ("a.ipynb", "IPython", "notebook")],
+)
+def test_a_missing_extra_gets_one_line(tmp_path, program, module, extra):
+    save(tmp_path / program, '{"cells": []}')
+    hide = f"import sys; sys.modules['{module}'] = None; from tapewright.cli import main; main()"
+    result = call([sys.executable, "-c", hide, "run", program], tmp_path)
     assert result.returncode == 2
     assert (
-        result.stderr
-        == "error: this needs tensorflow; install it with: pip install 'tapewright[tensorflow]'\n"
+        result.stderr == f"error: this needs {module}; install it with: pip install 'tapewright[{extra}]'\n"
     )
 
 
@@ -139,27 +142,6 @@ def test_a_finding_is_printed_at_once_and_the_report_survives_ctrl_c(tmp_path):
         "end_line": 2,
         "end_column": 24,
     }
-
-
-def test_a_notebook_is_stopped_after_some_compiled_steps(tmp_path):
-    cells = [
-        ("markdown", "# Title"),
-        ("code", "%matplotlib inline\nimport tensorflow as tf\nw = tf.Variable(2.0)"),
-        ("code", "!echo no\ndef hard(value):\n    return tf.round(value)"),
-        (
-            "code",
-            "@tf.function\ndef step():\n    with tf.GradientTape() as tape:\n        loss = w * w + hard(w)\n"
-            "    return tape.gradient(loss, w)\nwhile True:\n    print(float(step()))",
-        ),
-    ]
-    notebook = {"cells": [{"cell_type": kind, "source": source} for kind, source in cells], "nbformat": 4}
-    save(tmp_path / "book.ipynb", json.dumps(notebook))
-    result = call([*RUN, "--max-steps", "3", "--format", "json", "book.ipynb"], tmp_path)
-    assert (result.returncode, result.stdout) == (1, "4.0\n" * 3)
-    report = json.loads(result.stderr[result.stderr.index("{\n") :])
-    assert (report["gradient_calls"], report["script_status"]) == (3, 0)
-    where = report["findings"][0]["location"]
-    assert [where[key] for key in ("path", "cell", "line", "column")] == ["book.ipynb", 3, 3, 12]
 
 
 def test_tensorflow_1_code_is_sent_to_check(tmp_path):

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tapewright.findings.rules import RULES
-from tapewright.source.notebook import plain_python
+from tapewright.source.magics import plain_python
 
 seeded = settings(derandomize=True, deadline=None, max_examples=80, database=None)
 

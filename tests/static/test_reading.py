@@ -1,11 +1,15 @@
 """Files and notebooks as people save them."""
 
 import json
+import textwrap
+from pathlib import Path
 
 import pytest
 
-from tapewright.source.notebook import plain_python
+from tapewright.findings.silencing import Silencer
+from tapewright.source.magics import plain_python
 from tapewright.source.reading import MAX_SOURCE_BYTES, read_python
+from tapewright.static import check_paths
 
 STEP = """\
 def step(net, données):
@@ -89,6 +93,68 @@ def test_a_notebook_is_one_program_and_its_cells_count_from_one(check):
     assert report.findings[0].related[-1].location.cell == 6
 
 
+@pytest.mark.parametrize(
+    "cell", ["import asyncio\nawait asyncio.sleep(0)", "  import os", "%time for i in range(3): pass"]
+)
+def test_a_cell_that_only_ipython_runs_is_read(check, cell):
+    report = check(notebook(("code", cell), ("code", textwrap.indent(STEP, "  "))), "TRAINING.IPYNB")
+    assert (spans(report), report.not_checked) == ([(2, 3, 31, 51)], [])
+
+
+def test_a_folder_is_searched_for_suffixes_in_any_case(project, tapewright):
+    project({"A.IPYNB": notebook(("code", STEP)), "B.PY": STEP})
+    assert "Found 2 faults" in tapewright("check")[1]
+
+
+SOUND = "def loss(w):\n    return w * w\n"
+CUT = "def loss(w):\n    return w.numpy() ** 2\n"
+TRAINING = """\
+import tensorflow as tf
+from {} import loss
+w = tf.Variable(1.0)
+with tf.GradientTape() as tape:
+    value = tf.square(loss(w))
+tape.gradient(value, w)
+"""
+
+
+@pytest.mark.parametrize(
+    ("on_disk", "cells", "module", "expected"),
+    [
+        (SOUND, [f"%%writefile losses.py\n{CUT}"], "losses", [(1, 3, 12, 21)]),
+        (SOUND, [f"\n%%file './losses.py'\n{CUT}"], "losses", [(1, 4, 12, 21)]),
+        (SOUND, [f"%%writefile -a losses.py\n{CUT}"], "losses", [(1, 3, 12, 21)]),
+        (SOUND, [f"%%writefile new/parts.py\n{CUT}"], "new.parts", [(1, 3, 12, 21)]),
+        (SOUND, [f"%%writefile losses.txt\n{CUT}"], "losses", []),
+        (CUT, [f"%%writefile losses.py\n{SOUND}"], "losses", []),
+        (CUT, ["%%writefile -a losses.py\nx = 1"], "losses", [(None, 2, 12, 21)]),
+        (CUT, [f"%%writefile losses.py\n{CUT}", f"%%writefile losses.py\n{SOUND}"], "losses", []),
+        (SOUND, [f"%%writefile script.py\n{STEP}"], "losses", [(1, 4, 29, 49)]),
+        (
+            SOUND,
+            ["%%writefile losses.py\ndef loss(w):", "%%writefile losses.py --append\n    return w.numpy()"],
+            "losses",
+            [(2, 2, 12, 21)],
+        ),
+    ],
+)
+def test_a_writefile_cell_is_the_module_that_it_writes(project, on_disk, cells, module, expected):
+    book = notebook(*(("code", cell) for cell in [*cells, TRAINING.format(module)]))
+    project({"sub/losses.py": on_disk, "sub/book.ipynb": book})
+    report = check_paths([Path("sub/book.ipynb")], Silencer())
+    assert (spans(report), report.not_checked) == (expected, [])
+    assert all((f.location.path == "sub/book.ipynb") == bool(f.location.cell) for f in report.findings)
+    assert Path("sub/losses.py").read_text() == on_disk
+
+
+def test_a_written_module_that_does_not_parse_is_listed_and_the_stale_file_is_not_read(project):
+    book = notebook(("code", "%%writefile losses.py\ndef loss(:"), ("code", TRAINING.format("losses")))
+    project({"losses.py": CUT, "book.ipynb": book})
+    report = check_paths([Path("book.ipynb")], Silencer())
+    assert not report.findings
+    assert report.not_checked[0].reason.startswith("cell 1, as losses.py: syntax error")
+
+
 def test_a_cell_that_does_not_parse_is_listed_and_the_others_go_on(check):
     report = check(notebook(("code", "def broken(:"), ("code", STEP)), "training.ipynb")
     assert spans(report) == [(2, 3, 29, 49)]
@@ -109,6 +175,17 @@ def test_what_is_no_python_notebook_says_so(check, content, reason):
         ("if x:\n    !ls \\\n  -l\ny", "if x:\n    pass\n\ny"),
         ("files = !ls", "files = ..."),
         ("model.fit??", "pass"),
+        ("layers[0]?", "pass"),
+        ("found['a'], rest = %sx ls", "found['a'], rest = ..."),
+        ("\n  # why\n  if x:\n    y", "\n# why\nif x:\n  y"),
+        ("%time for i in x: f(i)", "for i in x: f(i)"),
+        ("y = %time f(x)\n%time !ls", "y = f(x)\npass"),
+        ("%%capture\n%%time\n  x", "\n\nx"),
+        ("%%capture\n%%bash\necho (", "\n\n"),
+        (">>> if x:\n...     y", "if x:\n    y"),
+        ("run train.py --fast", "pass"),
+        ("env = make()", None),
+        ("print('a=%d' % a)  # why?", None),
         ("pip install keras", "pass"),
         ("y = (x\n% 2\n!= 0)", None),
         ("y = x \\\n% 2", None),

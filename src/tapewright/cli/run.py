@@ -59,8 +59,8 @@ def run(
         draws=format is Format.HTML,
         max_steps=max_steps,
         own_folders=program.own_folders(),
-        documents=program.documents,
     ) as session:
+        program.attach(session.board.sources.documents, lambda: session.was_stopped)
         ending = runner.run_to_end(program, lambda: session.was_stopped)
     if os.getpid() != process:
         return ending.status

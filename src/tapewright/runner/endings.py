@@ -33,7 +33,7 @@ def run_to_end(program: Program, was_stopped: Callable[[], bool] = lambda: False
     if was_stopped():
         return Ending(0)
     if ending.error is not None:
-        _trim(ending.error, set())
+        _trim(ending.error, _OUR_MACHINERY + program.machinery, set())
         sys.excepthook(type(ending.error), ending.error, ending.error.__traceback__)
     try:
         threading._shutdown()  # type: ignore[attr-defined]  # Python's own wait for threads and executors
@@ -49,7 +49,7 @@ def _status(code: object) -> int:
     return 1
 
 
-def _trim(error: BaseException | None, seen: set[int]) -> None:
+def _trim(error: BaseException | None, machinery: tuple[str, ...], seen: set[int]) -> None:
     """Take our frames out of the traceback, and out of those that it is chained to."""
     if error is None or id(error) in seen:
         return
@@ -57,11 +57,11 @@ def _trim(error: BaseException | None, seen: set[int]) -> None:
     kept: list[TracebackType] = []
     entry = error.__traceback__
     while entry is not None:
-        if not entry.tb_frame.f_code.co_filename.startswith(_OUR_MACHINERY):
+        if not entry.tb_frame.f_code.co_filename.startswith(machinery):
             kept.append(entry)
         entry = entry.tb_next
     error.__traceback__ = None
     for entry in reversed(kept):
         entry.tb_next, error.__traceback__ = error.__traceback__, entry
-    _trim(error.__cause__, seen)
-    _trim(error.__context__, seen)
+    _trim(error.__cause__, machinery, seen)
+    _trim(error.__context__, machinery, seen)

@@ -5,30 +5,33 @@ from __future__ import annotations
 import builtins
 import importlib.machinery
 import importlib.util
-import linecache
 import os
 import runpy
 import sys
+import traceback
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import Any
 
-from tapewright.errors import UsageError
+from tapewright.errors import UsageError, require_extra
+from tapewright.source.cells import Cell
 from tapewright.source.document import Document, display_path
-from tapewright.source.notebook import plain_python, read_cells
-from tapewright.source.reading import UnreadableError
+from tapewright.source.notebook import MAX_NOTEBOOK_BYTES, cells_of, is_notebook
+from tapewright.source.reading import UnreadableError, read_bytes
 
 
 class Program:
     documents: dict[str, Document]
     """The sources that are not simply files, by the name under which they are compiled."""
+    machinery: tuple[str, ...] = ()
+    """The folders of code that only runs it, and that tracebacks leave out."""
 
     def __init__(self, name: str, first_path: Path) -> None:
         self.name, self.documents = name, {}
         self._first_path = first_path
         self._main = ModuleType("__main__")
+        self._was_stopped: Callable[[], bool] = lambda: False
 
     def enter(self, arguments: Sequence[str]) -> None:
         sys.argv = [self.name, *arguments]
@@ -36,6 +39,10 @@ class Program:
             sys.path[0] = str(self._first_path)
         vars(self._main).update(__builtins__=builtins, __annotations__={})
         sys.modules["__main__"] = self._main
+
+    def attach(self, documents: dict[str, Document], was_stopped: Callable[[], bool]) -> None:
+        """Tie it to a recording: a notebook adds its documents as it runs, and must know when to stop."""
+        self.documents, self._was_stopped = documents, was_stopped
 
     def own_folders(self) -> list[Path]:
         """Code that counts as the user's even if it is installed."""
@@ -92,28 +99,32 @@ class Application(Program):
 
 
 class Notebook(Program):
-    """Its code cells in order, from its own folder as in Jupyter. Magics and shell lines are passed over."""
+    """Its code cells in order, in IPython and from its own folder, as in Jupyter."""
 
     def __init__(self, path: str) -> None:
         super().__init__(path, Path(path).resolve().parent)
-        self._codes = []
-        for cell in read_cells(path):
-            filename = f"<{Path(path).name}, cell {cell.number}>"
-            self.documents[filename] = cell.parse(display_path(path))
-            text = plain_python(cell.source) + "\n"
-            # Tracebacks and AutoGraph read the source from here.
-            linecache.cache[filename] = len(text), None, text.splitlines(keepends=True), filename
-            self._codes.append(_compile(text, filename, f"{path}: cell {cell.number}"))
+        self._start = Path.cwd()  # reports give paths from here, wherever the notebook goes
+        self._cells = self._read_cells(path)
+        require_extra("notebook", "IPython")
+        # Now, before a file beside the notebook can hide a module that IPython needs.
+        from tapewright.runner.notebooks.shell import MACHINERY, Shell
+
+        self._shell_class, self.machinery = Shell, MACHINERY
 
     def run(self) -> None:
         os.chdir(self._first_path)
-        vars(self._main).update(display=_display)
-        for code in self._codes:
-            exec(code, vars(self._main))
+        shell = self._shell_class.instance(self._main, self.documents, self._read_cells, self._was_stopped)
+        if not getattr(sys.flags, "safe_path", False):
+            sys.path.insert(0, "")  # imports follow `%cd`
+        sys.excepthook = traceback.print_exception  # Python's own cannot show the lines of a cell
+        shell.run_cells(self._cells)
+
+    def _read_cells(self, path: str) -> list[Cell]:
+        return cells_of(read_bytes(path, MAX_NOTEBOOK_BYTES), display_path(path, self._start))
 
 
 def program_at(path: str) -> Program:
-    if path.lower().endswith(".ipynb"):
+    if is_notebook(path):
         return Notebook(path)
     if Path(path, "__main__.py").is_file() or (Path(path).is_file() and zipfile.is_zipfile(path)):
         return Application(path)
@@ -128,8 +139,3 @@ def _compile(source: str | bytes, filename: str, shown: str) -> CodeType:
         raise UnreadableError(shown, f"syntax error{where}: {error.msg}") from error
     except (ValueError, RecursionError, MemoryError) as error:
         raise UnreadableError(shown, f"cannot be compiled: {error}") from error
-
-
-def _display(*values: Any, **_: Any) -> None:
-    """Notebooks use IPython's `display` without importing it."""
-    print(*values, sep="\n")

@@ -53,11 +53,11 @@ class Spot(NamedTuple):
 
     @property
     def location(self) -> Location:
-        where = self.document.locate(self.node)
         if not hasattr(self.node, "body") or not isinstance(self.node, ast.stmt):
-            return where
-        first_line = where.text.split("\n")[0].rstrip()  # a compound statement is shown by its header
-        return self.document.span(where.line, self.node.col_offset, where.line, len(first_line.encode()))
+            return self.document.locate(self.node)
+        line = self.node.lineno
+        header = self.document.lines[line - 1].rstrip()  # all that is shown of a compound statement
+        return self.document.span(line, self.node.col_offset, line, len(header.encode()))
 
     @property
     def code(self) -> str:

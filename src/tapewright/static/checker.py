@@ -8,17 +8,20 @@ import re
 import symtable
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from tapewright.findings import NotChecked, Report
 from tapewright.source import notebook, reading
 from tapewright.source.document import Document, display_path
 from tapewright.source.reading import UnreadableError
+from tapewright.source.writefile import WrittenModule, WrittenModules
 from tapewright.static.entries import TRAINS, Exploration, may_need_a_trial
 from tapewright.static.python.modules import Project
 
+_T = TypeVar("_T")
 _RECURSION_LIMIT = 4000
 _INDENTED = re.compile(r"(?:[ \t]*(?:#[^\r\n]*)?[\r\n])*[ \t]+[^\s#]")
 
@@ -30,7 +33,7 @@ class Checker:
     def check(self, path: Path, content: bytes | None = None) -> Report:
         """Check the file, or this content as if it were the file."""
         self._report = Report()
-        shown, is_notebook = display_path(path), path.suffix == ".ipynb"
+        shown, is_notebook = display_path(path), notebook.is_notebook(path)
         limit = notebook.MAX_NOTEBOOK_BYTES if is_notebook else reading.MAX_SOURCE_BYTES
         try:
             raw = reading.read_bytes(path, limit) if content is None else content
@@ -48,20 +51,30 @@ class Checker:
     def _check_python(self, text: str, path: str) -> None:
         # Most files of a project have nothing to follow, and only need to be known to parse.
         if _is_relevant(text) or not _compiles(text):
-            self._explore([_document(text, path)], whole=True)
+            self._explore(self._project, [_document(text, path)], whole=True)
 
     def _check_notebook(self, raw: bytes, path: str) -> None:
-        cells, documents = notebook.cells_of(raw, path), []
+        cells, written = notebook.cells_of(raw, path), WrittenModules()
+        documents = [document for cell in cells if (document := self._parsed(notebook.parse_cell, cell))]
         for cell in cells:
-            try:
-                documents.append(cell.parse(path))
-            except UnreadableError as error:
-                self._skip(path, error.reason)
-        self._explore(documents, whole=len(documents) == len(cells))
+            written.read(cell, Path(path).parent)
+        latest = {file: self._parsed(WrittenModule.parse, each) for file, each in written.latest.items()}
+        overwritten = [self._parsed(WrittenModule.parse, each) for each in written.overwritten]
+        project = Project(latest) if latest else self._project
+        self._explore(project, documents, whole=len(documents) == len(cells))
+        for module in filter(None, [*overwritten, *latest.values()]):  # it may be a program of its own
+            self._explore(project, [module], whole=True)
 
-    def _explore(self, documents: list[Document], *, whole: bool) -> None:
+    def _parsed(self, parse: Callable[[_T], Document], source: _T) -> Document | None:
+        try:
+            return parse(source)
+        except UnreadableError as error:
+            self._skip(error.path, error.reason)
+            return None
+
+    def _explore(self, project: Project, documents: list[Document], *, whole: bool) -> None:
         if any(_is_relevant(document.text) for document in documents):
-            exploration = Exploration(self._project, documents, whole=whole)
+            exploration = Exploration(project, documents, whole=whole)
             self._report.findings += exploration.findings
             if not exploration.complete:
                 self._skip(documents[0].path, "followed only in part: it has too many paths")

@@ -54,7 +54,7 @@ def _walk(top: Path, inherited: list[Patterns], silencer: Silencer) -> Iterator[
         settings, below = silencer.settings(folder), []
         for entry in entries:
             is_folder = entry.is_dir(follow_symlinks=False)
-            if entry.name not in _NEVER_SOURCE if is_folder else entry.name.endswith(_SUFFIXES):
+            if entry.name not in _NEVER_SOURCE if is_folder else entry.name.lower().endswith(_SUFFIXES):
                 path = folder / entry.name
                 if _is_ignored(ignores, path, folder=is_folder) or settings.excludes(path, folder=is_folder):
                     continue

@@ -45,7 +45,7 @@ def cut_help(rule: str, site: Site, back: Site | None) -> str:
         case "host-escape", ast.Call(func=ast.Attribute(attr="numpy", value=tensor)):
             if back and back in site.stack()[1:]:
                 return (
-                    f"on line {back.node.lineno}, compute {quote(code(tensor))} and keep the tensor. "
+                    f"on line {back.location.line}, compute {quote(code(tensor))} and keep the tensor. "
                     "Callers that need no gradient can stay as they are."
                 )
             return f"keep {quote(code(tensor))} as a tensor, and work on it with TensorFlow operations."

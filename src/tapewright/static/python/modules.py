@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+from collections.abc import Mapping
 from pathlib import Path
 
 from tapewright.source.document import Document
@@ -20,7 +21,9 @@ _MOST_STEPS_IN_AN_IMPORT = 5000
 class Project:
     """The modules imported so far. They are shared by all the files of one run."""
 
-    def __init__(self) -> None:
+    def __init__(self, written: Mapping[Path, Document | None] | None = None) -> None:
+        """`written` has the files that a notebook writes, with None for one that does not parse."""
+        self._written = written or {}
         self._modules: dict[Path, Module | None] = {}
         self._roots: dict[Path, list[Path]] = {}
         self._defined: dict[tuple[Path, str], bool] = {}
@@ -29,16 +32,25 @@ class Project:
         """The module or package at this path, which has no suffix."""
         if stem not in self._modules:
             self._modules[stem] = None
-            files = (file for file in (stem / "__init__.py", Path(f"{stem}.py")) if file.is_file())
+            files = filter(self._has_file, (stem / "__init__.py", Path(f"{stem}.py")))
             with contextlib.suppress(OSError, UnreadableError, TooLongError):
                 if file := next(files, None):
-                    document = read_python(file)
-                    module = self._modules[stem] = Module(stem)
-                    module.state["__name__"] = Const(stem.name)
-                    module.run(self, document)
-                elif stem.is_dir():
+                    if document := self._written[file] if file in self._written else read_python(file):
+                        module = self._modules[stem] = Module(stem)
+                        module.state["__name__"] = Const(stem.name)
+                        module.run(self, document)
+                elif stem.is_dir() or any(stem in file.parents for file in self._written):
                     self._modules[stem] = Module(stem)
         return self._modules[stem]
+
+    def holds(self, root: Path, name: str) -> bool:
+        """Whether a module or package of this name can be imported from this folder."""
+        if any(root / name in file.parents for file in self._written):
+            return True
+        try:
+            return self._has_file(root / f"{name}.py") or any((root / name).glob("*.py"))
+        except OSError:
+            return False
 
     def roots(self, folder: Path) -> list[Path]:
         """Where a file in this folder may import from: beside it, above its package, its project's root."""
@@ -61,7 +73,11 @@ class Project:
         if key not in self._defined:
             files = package.rglob("*.py") if package else [*folder.glob("*.py"), *folder.glob("*/*.py")]
             self._defined[key] = any(_mentions(file, definition) for file in files)
-        return definition in document.text or self._defined[key]
+        unsaved = filter(None, [document, *self._written.values()])
+        return self._defined[key] or any(definition in each.text for each in unsaved)
+
+    def _has_file(self, file: Path) -> bool:
+        return file in self._written or file.is_file()
 
 
 def _mentions(file: Path, text: str) -> bool:
@@ -150,11 +166,4 @@ class Import(Deferred):
         if top in SPELLINGS or top in FAMILIES or top in SPELLINGS.values():
             return None  # modelled, even where its source is at hand
         roots = m.project.roots(folders[0])
-        return next((root for root in roots if _holds(root, top)), None)
-
-
-def _holds(root: Path, name: str) -> bool:
-    try:
-        return (root / f"{name}.py").is_file() or any((root / name).glob("*.py"))
-    except OSError:
-        return False
+        return next((root for root in roots if m.project.holds(root, top)), None)
