@@ -44,7 +44,7 @@ def test_magics_and_shell_lines_take_effect_and_ipython_keeps_nothing(tmp_path):
     (tmp_path / "scratch/near.py").write_text("NAME = 'near'")
     save(
         tmp_path / "BOOK.IPYNB",
-        "OUT = 'production'\n%env DRY_RUN=1\n%run settings.py\n%autosave 0",
+        "OUT = 'production'\n%env DRY_RUN=1\n%run settings.py\n%autosave 0\n%store OUT",
         "%cd -q scratch",
         "import shutil\nshutil.rmtree('out')",
         "  import asyncio, near, os",
@@ -56,7 +56,7 @@ def test_magics_and_shell_lines_take_effect_and_ipython_keeps_nothing(tmp_path):
     )
     ran = run(tmp_path, "BOOK.IPYNB", HOME=str(tmp_path / "home"), TMPDIR=str(tmp_path / "temporary"))
     assert ran.stdout.splitlines()[-1] == "1 scratch near slept scratch ['near.py'] __main__"
-    assert (ran.status, ran.stderr) == (5, "No gradient was taken, so nothing was checked.\n")
+    assert (ran.status, ran.report["script_status"]) == (5, 0)
     assert (tmp_path / "out").exists()
     assert not (tmp_path / "scratch/out").exists()
     assert not [*(tmp_path / "home").iterdir(), *(tmp_path / "temporary").iterdir()]
@@ -71,6 +71,8 @@ def test_magics_and_shell_lines_take_effect_and_ipython_keeps_nothing(tmp_path):
         ("%absent", 1, "`%absent` not found"),
         ("\ndef broken(:", 2, "error: book.ipynb: cell 2: syntax error on line 2"),
         ("import asyncio, sys\nawait asyncio.sleep(0)\nsys.exit(7)", 7, ""),
+        ("if True:\n    a = 1\n  b = 2", 2, "cell 2: syntax error on line 3"),
+        ("eval('(')", 1, "SyntaxError"),
         ("exit()", 0, ""),
     ],
 )
@@ -158,6 +160,8 @@ def place_of_cut(path, number, cell):
 
 @pytest.mark.parametrize("name", CUTS)
 def test_a_finding_is_placed_in_the_cell_as_it_was_typed(places, name):
+    if sys.version_info < (3, 11) and name in ("%%prun", "%%timeit"):
+        pytest.skip("the columns of such code cannot be recovered")
     number = CELLS.index(cell := CUTS[name][0]) + 2
     found = [place for place in places if place.get("cell") == number]
     assert found == [place_of_cut("books/book.ipynb", number, cell)]
@@ -168,11 +172,15 @@ def test_a_notebook_that_another_runs_is_named(places):
     assert len(places) == len(CUTS) + 1
 
 
-@pytest.mark.parametrize("loop", ["while True:\n    %time step()", f"%run -i loop.py\n{NEVER}"])
-def test_the_step_limit_ends_the_notebook(tmp_path, loop):
+@pytest.mark.parametrize(
+    ("decorator", "loop"),
+    [("", "for _ in range(9):\n    %time step()"), ("@tf.function\n", f"%run -i loop.py\n{NEVER}")],
+)
+def test_the_step_limit_ends_the_notebook(tmp_path, decorator, loop):
     (tmp_path / "loop.py").write_text("while True:\n    step()")
     start = "%matplotlib inline\nimport tensorflow as tf\nw = tf.Variable(2.0)"
-    save(tmp_path / "book.ipynb", start, compiled("w").removesuffix("step()"), loop, NEVER)
+    step = f"{decorator}def step():\n{textwrap.indent(taped('w'), '    ')}"
+    save(tmp_path / "book.ipynb", start, step, loop, NEVER)
     ran = run(tmp_path, "--max-steps", "3", "book.ipynb")
     assert (ran.status, ran.report["gradient_calls"]) == (0, 3), ran.stderr
     assert "went on" not in ran.stdout

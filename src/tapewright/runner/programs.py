@@ -18,7 +18,7 @@ from tapewright.errors import UsageError, require_extra
 from tapewright.source.cells import Cell
 from tapewright.source.document import Document, display_path
 from tapewright.source.notebook import MAX_NOTEBOOK_BYTES, cells_of, is_notebook
-from tapewright.source.reading import UnreadableError, read_bytes
+from tapewright.source.reading import UnreadableError, read_bytes, syntax_reason
 
 
 class Program:
@@ -135,7 +135,6 @@ def _compile(source: str | bytes, filename: str, shown: str) -> CodeType:
     try:
         return compile(source, filename, "exec", dont_inherit=True)
     except SyntaxError as error:
-        where = f" on line {error.lineno}" if error.lineno else ""
-        raise UnreadableError(shown, f"syntax error{where}: {error.msg}") from error
+        raise UnreadableError(shown, syntax_reason(error)) from error
     except (ValueError, RecursionError, MemoryError) as error:
         raise UnreadableError(shown, f"cannot be compiled: {error}") from error

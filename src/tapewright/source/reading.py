@@ -69,9 +69,13 @@ def parse(text: str, path: str) -> ast.Module:
             warnings.simplefilter("ignore")  # the user's invalid escapes are Python's to mention
             return ast.parse(text)
     except SyntaxError as error:
-        where = f" on line {error.lineno}" if error.lineno else ""
-        raise UnreadableError(path, f"syntax error{where}: {error.msg}") from error
+        raise UnreadableError(path, syntax_reason(error)) from error
     except ValueError as error:
         raise UnreadableError(path, f"syntax error: {error}") from error
     except (RecursionError, MemoryError) as error:
         raise UnreadableError(path, "nested more deeply than Python's parser allows") from error
+
+
+def syntax_reason(error: SyntaxError) -> str:
+    where = f" on line {error.lineno}" if error.lineno else ""
+    return f"syntax error{where}: {error.msg}"

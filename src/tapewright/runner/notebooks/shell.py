@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import tempfile
+import traceback
 from collections.abc import Callable, Iterable, MutableMapping
 from contextlib import suppress
 from pathlib import Path
@@ -23,10 +24,11 @@ from tapewright.runner.notebooks.compiler import CellCompiler
 from tapewright.source.cells import Cell
 from tapewright.source.document import Document
 from tapewright.source.notebook import is_notebook
-from tapewright.source.reading import UnreadableError
+from tapewright.source.reading import UnreadableError, syntax_reason
 from tapewright.source.writefile import WrittenModules
 
 MACHINERY = (*IPython.core.__path__,)
+_RUNS_CODE = (InteractiveShell.__module__, execution.__name__)
 _SYNTAX_ERROR = 2
 _SETTINGS = {
     "HistoryManager": {"enabled": False, "hist_file": ":memory:"},
@@ -49,6 +51,7 @@ class Shell(InteractiveShell):
         super().__init__(profile, user_module=main, config=Config(_SETTINGS), exiter=_Exit(self))
         self.tempdirs.append(Path(profile))  # IPython removes these at exit
         self.compile = self._compiler = CellCompiler(documents)
+        self.run_line_magic("load_ext", "storemagic")
         self.register_magics(ExecutionMagics)
         self.register_magic_function(lambda _: None, magic_name="autosave")  # a kernel's, for its front end
         self._documents, self._read_cells, self._was_stopped = documents, read_cells, was_stopped
@@ -63,12 +66,17 @@ class Shell(InteractiveShell):
             try:
                 self.run_cell(cell.source, store_history=not silent, silent=silent)
             except SyntaxError as error:
-                if error.filename not in self._compiler.pieces:
+                if not self._is_in_a_cell(error):
                     raise
-                where = f"{cell.path}: cell {cell.number}"
-                print(f"error: {where}: syntax error on line {error.lineno}: {error.msg}", file=sys.stderr)
+                reason = f"cell {cell.number}: {syntax_reason(error)}"
+                print(f"error: {cell.path}: {reason}", file=sys.stderr)
                 sys.exit(_SYNTAX_ERROR)
         self._compiler.next_cell = None  # a blank cell is never compiled
+
+    def _is_in_a_cell(self, error: SyntaxError) -> bool:
+        """And not in something that a running cell imports or evaluates."""
+        pieces, frames = self._compiler.pieces, traceback.extract_tb(error.__traceback__)
+        return error.filename in pieces or not any(frame.filename in pieces for frame in frames)
 
     def safe_execfile_ipy(self, fname: str, *args: Any, **kwargs: Any) -> None:
         """What `%run` calls for another notebook, whose cells are then named as well."""
@@ -97,7 +105,7 @@ class Shell(InteractiveShell):
     def showtraceback(self, exc_tuple: Any = None, *args: Any, **kwargs: Any) -> None:
         # Other callers, such as a widget or a failed `_repr_html_`, have dealt with the error.
         _, error, _ = exc_tuple or sys.exc_info()
-        if error is not None and sys._getframe(1).f_globals.get("__name__") == InteractiveShell.__module__:
+        if error is not None and sys._getframe(1).f_globals.get("__name__") in _RUNS_CODE:
             raise error
         super().showtraceback(exc_tuple, *args, **kwargs)
 
