@@ -9,6 +9,7 @@ import sys
 import textwrap
 from pathlib import Path
 
+from tapewright.atomic import replacing
 from tapewright.findings.rules import RULES, Rule
 
 _INDEX = """\
@@ -65,4 +66,5 @@ def manual() -> dict[str, str]:
 
 if __name__ == "__main__":
     for name, text in manual().items():
-        Path(sys.argv[1], name).write_text(text, encoding="utf-8")
+        with replacing(Path(sys.argv[1], name)) as file:
+            file.write(text.encode())
