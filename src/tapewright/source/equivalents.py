@@ -1,88 +1,82 @@
-"""NumPy and Python calls that TensorFlow can do with the same value and a gradient."""
+"""NumPy and Python calls that TensorFlow can do with the same value and a gradient.
+
+Source code shows no ranks, so a row must give NumPy's result or raise, whatever the rank of its operands.
+"""
 
 from __future__ import annotations
 
-import ast
 from typing import NamedTuple
 
 
 class Equivalent(NamedTuple):
     name: str
-    positional: int = 1
-    """How many positional arguments mean the same in both libraries."""
-    keywords: tuple[str, ...] = ()
+    operands: int = 1
+    options: tuple[str, ...] = ()
+    """Keywords that mean the same in both libraries. The first may also be given by position."""
 
 
-_SAME = ["abs", "cos", "cosh", "exp", "sin", "sinh", "sqrt", "square", "tan", "tanh"]
-_IN_MATH = ["expm1", "log", "log1p", "reciprocal"]
-_REDUCTIONS = {
-    **{name: f"reduce_{name}" for name in ("max", "mean", "min", "prod", "sum")},
-    "amax": "reduce_max",
-    "amin": "reduce_min",
-    "std": "math.reduce_std",
-    "var": "math.reduce_variance",
-}
-_ELEMENTWISE = {
-    **{name: Equivalent(name) for name in _SAME},
-    **{name: Equivalent(f"math.{name}") for name in _IN_MATH},
+_AXES = ("axis", "keepdims")
+_IN_MATH = {
+    **{name: Equivalent(name) for name in ("cos", "cosh", "exp", "sin", "sinh", "sqrt", "tan", "tanh")},
+    **{name: Equivalent(f"math.{name}") for name in ("expm1", "log", "log1p")},
     "fabs": Equivalent("abs"),
 }
+_REDUCTIONS = {
+    **{name: Equivalent(f"reduce_{name}", 1, _AXES) for name in ("max", "mean", "min", "prod", "sum")},
+    "std": Equivalent("math.reduce_std", 1, _AXES),
+    "var": Equivalent("math.reduce_variance", 1, _AXES),
+}
 _NUMPY = {
-    **_ELEMENTWISE,
-    **{name: Equivalent(equal, 2, ("axis", "keepdims")) for name, equal in _REDUCTIONS.items()},
-    **{name: Equivalent(name, 2) for name in ("add", "divide", "matmul", "maximum", "minimum", "multiply")},
-    **{name: Equivalent(name, 2) for name in ("reshape", "subtract", "tile", "transpose")},
-    **{name: Equivalent(name, 2, ("axis",)) for name in ("expand_dims", "squeeze", "stack")},
+    **_IN_MATH,
+    **_REDUCTIONS,
+    **{name: Equivalent(name) for name in ("abs", "linalg.det", "linalg.inv", "square")},
+    **{name: Equivalent(name, 2) for name in ("add", "divide", "multiply", "subtract")},
+    **{name: Equivalent(name, 2) for name in ("matmul", "maximum", "minimum", "reshape", "tile")},
+    **{name: Equivalent(name, 1, ("axis",)) for name in ("expand_dims", "squeeze", "stack")},
     **{f"arc{name}": Equivalent(f"a{name}") for name in ("cos", "sin", "tan")},
+    # `tensordot` and `linalg.trace` choose other axes than NumPy at the higher ranks.
+    "dot": Equivalent("experimental.numpy.dot", 2),
+    "outer": Equivalent("experimental.numpy.outer", 2),
+    "trace": Equivalent("experimental.numpy.trace"),
     "absolute": Equivalent("abs"),
+    "amax": _REDUCTIONS["max"],
+    "amin": _REDUCTIONS["min"],
     "arctan2": Equivalent("atan2", 2),
-    "average": Equivalent("reduce_mean", 2, ("axis", "keepdims")),
+    "average": _REDUCTIONS["mean"],
     "clip": Equivalent("clip_by_value", 3),
-    "einsum": Equivalent("einsum", 8),
-    "fft.fft": Equivalent("signal.fft"),
+    "concatenate": Equivalent("concat", 1, ("axis",)),
+    "einsum": Equivalent("einsum", 2),
     "fft.irfft": Equivalent("signal.irfft"),
     "fft.rfft": Equivalent("signal.rfft"),
-    "linalg.det": Equivalent("linalg.det"),
-    "linalg.inv": Equivalent("linalg.inv"),
-    "linalg.norm": Equivalent("norm", 1, ("axis", "keepdims")),
+    "linalg.norm": Equivalent("norm", 1, _AXES),
     "power": Equivalent("pow", 2),
-    "trace": Equivalent("linalg.trace"),
+    "ravel": Equivalent("reshape"),
+    "reciprocal": Equivalent("math.reciprocal"),
+    "transpose": Equivalent("transpose"),
     "where": Equivalent("where", 3),
 }
 
 FUNCTIONS = {
     **{f"numpy.{name}": equivalent for name, equivalent in _NUMPY.items()},
-    **{f"math.{name}": equivalent for name, equivalent in _ELEMENTWISE.items()},
+    **{f"math.{name}": equivalent for name, equivalent in _IN_MATH.items()},
     "math.fsum": Equivalent("reduce_sum"),
     "math.pow": Equivalent("pow", 2),
     "scipy.special.expit": Equivalent("sigmoid"),
-    "scipy.special.logsumexp": Equivalent("reduce_logsumexp", 2, ("axis", "keepdims")),
+    "scipy.special.logsumexp": Equivalent("reduce_logsumexp", 1, _AXES),
     "statistics.fmean": Equivalent("reduce_mean"),
     "statistics.mean": Equivalent("reduce_mean"),
     "statistics.pstdev": Equivalent("math.reduce_std"),
     "statistics.pvariance": Equivalent("math.reduce_variance"),
 }
+
+# An array's methods, each with the function that takes the array first.
 METHODS = {
-    name: _NUMPY[name] for name in ("clip", "max", "mean", "min", "prod", "squeeze", "std", "sum", "var")
+    **{f".{name}": f"numpy.{name}" for name in _REDUCTIONS},
+    **{f".{name}": f"numpy.{name}" for name in ("clip", "dot", "ravel", "reshape", "squeeze", "transpose")},
+    ".flatten": "numpy.ravel",
 }
 
-# Calls whose TensorFlow equal takes other arguments, by the number of arguments given. `{tf}` is the module.
-TEMPLATES = {
-    ("numpy.concatenate", 1): "{tf}.concat({0}, axis=0)",
-    ("numpy.concatenate", 2): "{tf}.concat({0}, axis={1})",
-    ("numpy.dot", 2): "{tf}.tensordot({0}, {1}, 1)",
-    ("numpy.outer", 2): "{tf}.tensordot({0}, {1}, 0)",
-    ("numpy.ravel", 1): "{tf}.reshape({0}, [-1])",
-    (".dot", 2): "{tf}.tensordot({0}, {1}, 1)",
-    (".flatten", 1): "{tf}.reshape({0}, [-1])",
-    (".ravel", 1): "{tf}.reshape({0}, [-1])",
-    (".reshape", 2): "{tf}.reshape({0}, {1})",
-    (".reshape", 3): "{tf}.reshape({0}, [{1}, {2}])",
-    (".reshape", 4): "{tf}.reshape({0}, [{1}, {2}, {3}])",
-    (".transpose", 1): "{tf}.transpose({0})",
-}
-
-# These only move a value between libraries, and go.
+# These only move a value between libraries.
 CONVERSIONS = {
     *("float", "numpy.array", "numpy.asarray", "numpy.float32", "numpy.float64"),
     *(".astype", ".item", ".numpy", ".tolist"),
@@ -90,14 +84,19 @@ CONVERSIONS = {
 }
 RETURNS = {"tensorflow.constant", "tensorflow.convert_to_tensor", "keras.ops.convert_to_tensor"}
 
+# A cast to any other type has no gradient.
+FLOATS = {
+    **{
+        f"{module}{name}": name
+        for module in ("", "numpy.", "tensorflow.")
+        for name in ("float16", "float32", "float64")
+    },
+    "float": "float64",
+}
+
 
 def tensorflow_equal(function: str) -> str | None:
     """What to suggest in place of a function as it is written: `tf.norm` for `np.linalg.norm`."""
     name = function.partition(".")[2]
     known = _NUMPY.get(name)
-    return f"tf.{known.name}" if known else {"array": "tf.stack", "concatenate": "tf.concat"}.get(name)
-
-
-def accepts(equivalent: Equivalent, call: ast.Call, receivers: int) -> bool:
-    named = all(keyword.arg in equivalent.keywords for keyword in call.keywords)
-    return named and len(call.args) + receivers <= equivalent.positional
+    return f"tf.{known.name}" if known else {"array": "tf.stack", "fft.fft": "tf.signal.fft"}.get(name)

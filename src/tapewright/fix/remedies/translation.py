@@ -1,37 +1,28 @@
-"""Rewrites one expression so that a value which left TensorFlow stays a tensor all the way through it."""
+"""Rewrites one expression so that a value which left TensorFlow stays a tensor all the way through it.
+
+The new code gives what the old code gave, or raises. Each operand is evaluated once, and in its turn.
+"""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from enum import Enum, auto
-from typing import NamedTuple
 
 from tapewright.fix import syntax
 from tapewright.fix.editing import File, NoEditError
-from tapewright.source import definitions
-from tapewright.source.equivalents import CONVERSIONS, FUNCTIONS, METHODS, RETURNS, TEMPLATES, accepts
-from tapewright.source.sites import Spot
+from tapewright.fix.remedies.conversions import converted
+from tapewright.fix.remedies.functions import equivalent
+from tapewright.fix.remedies.indexing import indexed
+from tapewright.fix.remedies.kinds import Kind, callee, kind_of, operands
+from tapewright.fix.remedies.values import LISTS, Code, Was, element_of, sequence_of
 
+__all__ = ["Code", "Translator", "Was", "callee", "element_of", "sequence_of"]
 
-class Was(Enum):
-    """What a value on the mended route was before the edit."""
+_HOST_LIBRARIES = ("math", "numpy", "scipy", "sklearn", "statistics")
+_ARRAYS = (Was.ARRAY, Was.TENSOR)
 
-    ARRAY = auto()
-    """An array or a number, and now a tensor."""
-    LIST = auto()
-    """A Python sequence of those, and now one of tensors."""
-    TENSOR = auto()
-    """A tensor already, as far as can be told."""
-    TENSORS = auto()
-    """A Python sequence of tensors."""
-
-
-class Code(NamedTuple):
-    text: str
-    was: Was | None = None
-    """None for a value that is not on the route."""
+Parts = dict[ast.expr, Code]
 
 
 @dataclass
@@ -45,176 +36,218 @@ class Translator:
     """Follows the route into a function of the user's."""
     known: dict[str, Was] = field(default_factory=dict)
     translated: list[ast.Call] = field(default_factory=list)
+    _columns: dict[ast.AST, list[Was | None]] = field(default_factory=dict, init=False)
+    """What each place holds in the tuples of a `zip` or an `enumerate`."""
 
     def translate(self, node: ast.expr) -> Code:
-        if node in self.results:
-            return self.results[node]
+        if code := self._followed(node):
+            return code
         match node:
-            case ast.Name() | ast.Attribute() if ast.unparse(node) in self.known:
-                return Code(self.file.code(node), self.known[ast.unparse(node)])
-            case ast.Attribute(attr="T") if (matrix := self.translate(node.value)).was:
-                return Code(f"{self._tf}.transpose({matrix.text})", Was.ARRAY)
-            case ast.Attribute(attr="shape" | "dtype" | "ndim") | ast.JoinedStr() | ast.Compare():
-                return Code(self.file.code(node))
+            case ast.Attribute(attr="dtype" | "ndim" | "shape" | "size") | ast.Compare() | ast.JoinedStr():
+                return Code(self._as_data(node))
+            case ast.Attribute():
+                return self._attribute(node)
             case ast.Call():
                 return self._call(node)
             case ast.Subscript():
                 return self._subscript(node)
-            case ast.ListComp() | ast.GeneratorExp():
+            case ast.ListComp() | ast.GeneratorExp() | ast.SetComp() | ast.DictComp():
                 return self._comprehension(node)
+            case ast.BinOp():
+                return self._operation(node)
+            case ast.IfExp(test, body, otherwise):
+                parts = {branch: self.translate(branch) for branch in (body, otherwise)}
+                return self._spliced(node, parts | {test: Code(self._as_data(test))}, _combined(parts))
+            case ast.NamedExpr(target, value):
+                code = self.translate(value)
+                self.bind(target, code.was)
+                return self._spliced(node, {value: code}, code.was)
         parts = {child: self.translate(child) for child in _children(node)}
         was = _combined(parts)
+        if isinstance(node, ast.BoolOp | ast.UnaryOp) and not isinstance(node.op, ast.USub):
+            _refuse_nested(parts)  # `[0.0]` is true, and a tensor of it is false
+        if isinstance(node, ast.Starred):
+            was = element_of(was)
         return self._spliced(node, parts, sequence_of(was) if isinstance(node, ast.List | ast.Tuple) else was)
 
     def bind(self, target: ast.expr, was: Was | None) -> None:
         if isinstance(target, ast.Tuple | ast.List):
-            for element in target.elts:
-                self.bind(element, element_of(was))
+            columns = self._columns.get(getattr(self.file.parents[target], "iter", target), [])
+            if len(columns) != len(target.elts):
+                columns = [element_of(was)] * len(target.elts)
+            for element, column in zip(target.elts, columns, strict=True):
+                self.bind(element, column)
+        elif isinstance(target, ast.Starred):
+            self.bind(target.value, sequence_of(was))
         elif was and isinstance(target, ast.Subscript):
             if not isinstance(target.slice, ast.Constant) or not isinstance(target.slice.value, str):
                 raise NoEditError  # a tensor cannot be assigned to by index
             self.known[ast.unparse(target.value)] = Was.TENSOR
+        elif was is Was.NESTED and self._is_augmented(target):
+            raise NoEditError  # `+=` extends a list
         elif was:
             self.known[ast.unparse(target)] = was
         else:
             self.known.pop(ast.unparse(target), None)
 
-    @property
-    def _tf(self) -> str:
-        return syntax.tensorflow_name(self.file)
+    def _is_augmented(self, target: ast.expr) -> bool:
+        statements = syntax.statements(syntax.scope_of(self.file, target))
+        changed = [ast.unparse(each.target) for each in statements if isinstance(each, ast.AugAssign)]
+        return ast.unparse(target) in changed
 
-    def _spliced(self, node: ast.expr, parts: dict[ast.expr, Code], was: Was | None) -> Code:
-        texts = {
-            child: syntax.fitted(self.file, child, code.text) for child, code in parts.items() if code.was
-        }
+    def _followed(self, node: ast.expr) -> Code | None:
+        """A name or a helper's result that the route has reached already."""
+        if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load):
+            was = self.known.get(ast.unparse(node))
+            return Code(self.file.code(node), was) if was else None
+        return self.results.get(node)
+
+    def _as_data(self, node: ast.expr) -> str:
+        """For code that carries no gradient, such as an index or a comparison: it goes on reading arrays."""
+        if code := self._followed(node):
+            if code.was not in (Was.ARRAY, Was.NESTED) or self._reads_alike(node):
+                return code.text
+            if code.was is Was.NESTED and not self._is_number(self.file.parents[node]):
+                raise NoEditError  # lists compare as a whole, and tensors entry by entry
+            return f"{syntax.atom(code.text)}.numpy()"
+        if isinstance(node, ast.JoinedStr):  # before Python 3.12 its parts have no true positions
+            return self.file.code(node)
+        return self._spliced(node, {child: Code(self._as_data(child)) for child in _children(node)}).text
+
+    def _reads_alike(self, node: ast.expr) -> bool:
+        """Whether its reader makes the same of a tensor as of an array."""
+        match reader := self.file.parents[node]:
+            case ast.Attribute(attr="ndim" | "shape") | ast.Call(ast.Name("len")):
+                return True
+            case ast.Compare(ops=[ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()]):
+                user = self.file.parents[reader]
+                return isinstance(user, ast.Call) and callee(self.file, user) == "numpy.where"
+        return False
+
+    def _spliced(self, node: ast.expr, parts: Parts, was: Was | None = None) -> Code:
+        changed = {child: code.text for child, code in parts.items() if code.text != self.file.code(child)}
+        texts = {child: syntax.fitted(self.file, child, text) for child, text in changed.items()}
         return Code(self.file.splice(node, texts), was)
 
+    def _attribute(self, node: ast.Attribute) -> Code:
+        owner = self.translate(node.value)
+        if owner.was and node.attr == "T":
+            return Code(f"{syntax.tensorflow_name(self.file)}.transpose({owner.text})", Was.ARRAY)
+        if owner.was is Was.ARRAY:
+            raise NoEditError  # an attribute of arrays that tensors lack
+        return self._spliced(node, {node.value: owner}, owner.was)
+
     def _call(self, call: ast.Call) -> Code:
-        name = callee(self.file, call)
-        receiver = [call.func.value] if isinstance(call.func, ast.Attribute) and name.startswith(".") else []
-        operands = [*receiver, *call.args, *(keyword.value for keyword in call.keywords)]
-        parts = {operand: self.translate(operand) for operand in operands}
-        codes = list(parts.values())
-        escapes = call in self.escapes
-        if not escapes and not any(code.was for code in codes):
-            return Code(self.file.code(call))
-        if escapes or not receiver or codes[0].was in (Was.ARRAY, Was.TENSOR):
-            code = self._conversion(call, name, codes) or self._equivalent(call, name, parts, len(receiver))
+        name, positional = callee(self.file, call), operands(self.file, call)
+        if name in ("len", "range"):
+            return Code(self._as_data(call))
+        parts = {
+            node: self.translate(node) for node in [*positional, *(each.value for each in call.keywords)]
+        }
+        escapes = call in self.escapes and any(kind_of(self.file, node) is not Kind.INTEGER for node in parts)
+        if not escapes and not any(code.was for code in parts.values()):
+            return self._spliced(call, parts)
+        receiver = parts[positional[0]] if name.startswith(".") else None
+        is_spread = any(isinstance(node, ast.Starred) for node in positional)
+        if not is_spread and (escapes or not receiver or receiver.was in _ARRAYS):
+            code = converted(self.file, call, parts) or equivalent(self.file, call, parts)
             if code:
                 self.translated.append(call)
                 return code
-            if receiver and codes[0].was is Was.ARRAY:
-                raise NoEditError  # a method of arrays that tensors lack
-        if (
-            escapes
-            or name in ("int", "round")
-            or name.partition(".")[0] in ("numpy", "math", "scipy", "sklearn")
-        ):
+        if escapes or name in ("int", "round") or name.partition(".")[0] in _HOST_LIBRARIES:
             raise NoEditError
-        if name in ("len", "range"):
-            return Code(self.file.code(call))
-        if name in ("enumerate", "list", "reversed", "tuple", "zip"):
-            return self._spliced(call, parts, sequence_of(_first_on_route(codes)))
-        if name in ("abs", "max", "min", "sum"):
-            return self._spliced(call, parts, element_of(_combined(parts)))
-        return self._spliced(
-            call, parts, self.enter(call, [parts[arg].was for arg in call.args]) or Was.TENSOR
-        )
+        if receiver and receiver.was in (Was.ARRAY, Was.NESTED):
+            raise NoEditError  # a method that tensors lack
+        was = self._builtin(call, name, parts) or self.enter(call, [parts[node].was for node in call.args])
+        return self._spliced(call, parts, was or Was.TENSOR)
 
-    def _conversion(self, call: ast.Call, name: str, codes: list[Code]) -> Code | None:
-        if name in (".predict", ".predict_on_batch") and len(codes) > 1:
-            return Code(f"{codes[0].text}({codes[1].text})", Was.ARRAY)
-        if name == ".get_weights":
-            return Code(f"{codes[0].text}.weights", Was.LIST)
-        if name == ".copy":  # a copy is made to be overwritten, as a Q-learning target is: it stays data
-            return Code(f"{codes[0].text}.numpy().copy()")
-        if name not in CONVERSIONS | RETURNS:
-            return None
-        text, was = codes[0]
-        if was in (Was.LIST, Was.TENSORS) or self._is_list(_parsed(text), call):
-            if name == "tensorflow.convert_to_tensor":
-                return None
-            text = f"{self._tf}.stack({text})"
-        if any("64" in code.text for code in codes[1:]):
-            text = f"{self._tf}.cast({text}, {self._tf}.float64)"
-        elif any("int" in code.text for code in codes[1:]):
-            raise NoEditError
-        return Code(text, Was.TENSOR if name in RETURNS else Was.ARRAY)
-
-    def _is_list(self, node: ast.expr, use: ast.Call) -> bool:
-        values: list[ast.AST] = [node]
-        if isinstance(node, ast.Name):
-            found, _ = definitions.reaching(Spot(self.file, use), node.id)
-            values = [each.value for each in found if each.replaces and not each.out_of]
-        return bool(values) and all(
-            isinstance(value, ast.List | ast.ListComp | ast.Tuple) for value in values
-        )
-
-    def _equivalent(
-        self, call: ast.Call, name: str, parts: dict[ast.expr, Code], receivers: int
-    ) -> Code | None:
-        texts = [code.text for code in parts.values()]
-        if (name, len(texts)) in TEMPLATES and all(keyword.arg == "axis" for keyword in call.keywords):
-            return Code(TEMPLATES[name, len(texts)].format(*texts, tf=self._tf), Was.ARRAY)
-        equivalent = METHODS.get(name[1:]) if receivers else FUNCTIONS.get(name)
-        if equivalent is None:
-            return None
-        if not accepts(equivalent, call, receivers):
-            raise NoEditError
-        function = f"{self._tf}.{equivalent.name}"
-        if not receivers:
-            return self._spliced(call, parts | {call.func: Code(function, Was.ARRAY)}, Was.ARRAY)
-        named = [f"{keyword.arg}={parts[keyword.value].text}" for keyword in call.keywords]
-        return Code(f"{function}({', '.join(texts[: 1 + len(call.args)] + named)})", Was.ARRAY)
+    def _builtin(self, call: ast.Call, name: str, parts: Parts) -> Was | None:
+        """What one of Python's functions returns. They treat a tensor as they do an array."""
+        items = [element_of(parts[node].was) for node in call.args]
+        first = next(filter(None, items), None)
+        match name:
+            case "enumerate" | "zip":
+                self._columns[call] = items if name == "zip" else [None, first]
+                return Was.NESTED if Was.NESTED in items else Was.TENSORS
+            case "list" | "reversed" | "sorted" | "tuple":
+                return sequence_of(first)
+            case "sum" if first is Was.NESTED and len(parts) == 1:
+                return Was.ARRAY
+            case "sum":
+                _refuse_nested(parts)  # `sum(rows, [])` joins lists
+                return element_of(_combined(parts))
+            case "abs" | "max" | "min":
+                return element_of(_combined(parts))
+        return None
 
     def _subscript(self, node: ast.Subscript) -> Code:
-        array = self.translate(node.value)
-        match node.slice:
-            case ast.Tuple([ast.Call(function, [_]), index]) if array.was and "range" in syntax.last_name(
-                function
-            ):
-                return Code(
-                    f"{self._tf}.gather({array.text}, {self.file.code(index)}, batch_dims=1)", Was.ARRAY
-                )
-        return self._spliced(node, {node.value: array}, element_of(array.was))
+        owner = self.translate(node.value)
+        if owner.was in _ARRAYS:
+            return indexed(self.file, node, owner, self._as_data)
+        parts = {node.value: owner, node.slice: Code(self._as_data(node.slice))}
+        if isinstance(node.slice, ast.Slice):
+            return self._spliced(node, parts, owner.was)
+        if kind_of(self.file, node.slice) is not Kind.INTEGER:
+            _refuse_nested(parts)  # at this depth it may have been an array
+        return self._spliced(node, parts, element_of(owner.was))
 
-    def _comprehension(self, node: ast.ListComp | ast.GeneratorExp) -> Code:
+    def _operation(self, node: ast.BinOp) -> Code:
+        parts = {side: self.translate(side) for side in (node.left, node.right)}
+        was, sides = _combined(parts), [code.was for code in parts.values()]
+        if was and isinstance(node.op, ast.FloorDiv):
+            raise NoEditError  # it has no gradient
+        if not isinstance(node.op, ast.Add | ast.Mult) or Was.ARRAY in sides:
+            return self._spliced(node, parts, Was.ARRAY if was is Was.NESTED else was)
+        # On lists, these two join and repeat. A list stays one, but what `tolist` gave is now a tensor.
+        if Was.NESTED in sides and self._is_number(node):
+            return self._spliced(node, parts, Was.ARRAY)
+        _refuse_nested(parts)
+        return self._spliced(node, parts, next((side for side in sides if side in LISTS), was))
+
+    def _is_number(self, node: ast.AST) -> bool:
+        """Whether the old code would have raised had an operand of this node been a list."""
+        match node, self.file.parents[node]:
+            case ast.Compare(_, [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()], [ast.Constant()]), _:
+                return True
+            case ast.BinOp(left=ast.Constant(float())) | ast.BinOp(right=ast.Constant(float())), _:
+                return True
+            case ast.BinOp(), ast.Call(ast.Name("float")):
+                return True
+        return False
+
+    def _comprehension(self, node: ast.ListComp | ast.GeneratorExp | ast.SetComp | ast.DictComp) -> Code:
         outside, parts = dict(self.known), {}
         for loop in node.generators:
             parts[loop.iter] = self.translate(loop.iter)
             self.bind(loop.target, element_of(parts[loop.iter].was))
-        parts[node.elt] = self.translate(node.elt)
+            parts |= {test: Code(self._as_data(test)) for test in loop.ifs}
+        if isinstance(node, ast.DictComp):
+            parts |= {node.key: Code(self._as_data(node.key)), node.value: self.translate(node.value)}
+            was = parts[node.value].was and Was.TENSOR
+        else:
+            parts[node.elt] = self.translate(node.elt)
+            was = sequence_of(parts[node.elt].was)
         self.known = outside
-        return self._spliced(node, parts, sequence_of(parts[node.elt].was))
+        return self._spliced(node, parts, was)
 
 
-def callee(file: File, call: ast.Call) -> str:
-    """`numpy.mean` for a function, `.mean` for a method, and a bare name for anything else."""
-    dot = "." * isinstance(call.func, ast.Attribute)
-    return syntax.qualified(file, call.func) or dot + syntax.last_name(call.func)
-
-
-def element_of(was: Was | None) -> Was | None:
-    return Was.ARRAY if was is Was.LIST else Was.TENSOR if was is Was.TENSORS else was
-
-
-def sequence_of(was: Was | None) -> Was | None:
-    return Was.LIST if was is Was.ARRAY else Was.TENSORS if was is Was.TENSOR else was
-
-
-def _first_on_route(codes: list[Code]) -> Was | None:
-    return next(code.was for code in codes if code.was)
-
-
-def _combined(parts: dict[ast.expr, Code]) -> Was | None:
+def _combined(parts: Parts) -> Was | None:
     """An array with an operand of unknown type may have given a tensor."""
     found = {code.was for node, code in parts.items() if not isinstance(node, ast.Constant)}
+    if Was.NESTED in found:
+        return Was.NESTED
     return None if found <= {None} else found.pop() if len(found) == 1 else Was.TENSOR
 
 
-def _children(node: ast.expr) -> list[ast.expr]:
-    return [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
+def _refuse_nested(parts: Parts) -> None:
+    if any(code.was is Was.NESTED for code in parts.values()):
+        raise NoEditError
 
 
-def _parsed(text: str) -> ast.expr:
-    return ast.parse(f"({text})", mode="eval").body
+def _children(node: ast.AST) -> Iterator[ast.expr]:
+    """The nearest expressions below a node, those in its keywords and loop headers included."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.expr):
+            yield child
+        else:
+            yield from _children(child)
