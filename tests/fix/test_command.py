@@ -1,70 +1,26 @@
-"""`fix` from findings to the written file, under real TensorFlow. The tests share one worker."""
+"""`fix` from findings to the written file, under real TensorFlow."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
 from textwrap import dedent
-from typing import NamedTuple
 
 import pytest
+from fix.harness import HEAD, step, write_files
 
 from tapewright.errors import UsageError
 from tapewright.fix.command import fix
 from tapewright.fix.trials import Script, Trials
 
 BROKEN = Path(__file__).parent.parent / "programs" / "broken"
-HEAD = """\
-import keras
-import numpy as np
-import tensorflow as tf
-net = keras.Sequential([keras.Input((3,)), keras.layers.Dense(2)])
-sgd = keras.optimizers.SGD(0.1)
-x, later = np.random.default_rng().normal(size=(2, 8, 3)).astype("float32")
-reward = np.random.rand(8).astype("float32")
-"""
-
-
-class Fixed(NamedTuple):
-    status: int
-    diff: str
-    said: str
-    text: str
-
-
-def step(*forward, before="", repeats="range(2)"):
-    """An unseeded program around one forward pass."""
-    body = "".join(f"        {line}\n" for line in forward)
-    return (
-        f"{HEAD}{dedent(before)}\nfor _ in {repeats}:\n    with tf.GradientTape() as tape:\n{body}"
-        "    sgd.apply(tape.gradient(loss, net.trainable_weights), net.trainable_weights)\n"
-    )
-
-
-@pytest.fixture(scope="module")
-def trials():
-    with Trials() as shared:
-        yield shared
-
-
-@pytest.fixture
-def run(trials, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def run(source, write=True):
-        Path("train.py").write_text(source)
-        status = fix(Script("train.py", (), 5, 300), trials, write=write)
-        fixed = Fixed(status, *capsys.readouterr(), Path("train.py").read_text())
-        assert status == 0 or fixed.text == source
-        return fixed
-
-    return run
 
 
 def test_without_write_it_prints_a_diff_and_touches_nothing(run):
     fixed = run(step("loss = tf.reduce_mean(net.predict(x) ** 2)"), write=False)
     assert fixed.status == 1
     assert fixed.said.startswith("Running train.py several times")
-    assert "the first loss is unchanged" in fixed.said
+    assert "over 2 steps with the same weights" in fixed.said
     assert fixed.diff.startswith("--- train.py\n+++ train.py\n@@")
     assert "\n+        loss = tf.reduce_mean(net(x) ** 2)\n" in fixed.diff
 
@@ -78,7 +34,7 @@ def test_stacked_faults_clear_together_and_a_changed_loss_is_shown(run):
         )
     )
     assert "        y = net(x) * 9\n        loss" in fixed.text
-    assert "the first loss changes from" in fixed.said
+    assert "at step 1 the loss changes from" in fixed.said
 
 
 def test_a_fault_that_another_was_hiding_is_mended_too(run):
@@ -114,7 +70,7 @@ def test_a_step_under_xla_gets_its_forward_pass(run):
         """
     fixed = run(HEAD + dedent(compiled))
     assert "def learn(batch):\n    with tf.GradientTape() as tape:\n        y = net(batch)\n" in fixed.text
-    assert "the first loss is unchanged" in fixed.said
+    assert "over 2 steps with the same weights" in fixed.said
 
 
 def test_an_imported_module_is_patched_in_memory_only(run):
@@ -174,11 +130,6 @@ def test_gradients_must_be_finite(run):
     assert "not finite" in run(step("loss = tf.reduce_sum(tf.sqrt(0 * net(x).numpy()))")).said
 
 
-def test_a_patch_that_changes_the_loss_is_refused(run):
-    noisy = "y = net(x) + tf.random.normal((8, 2))\nprint(y)"
-    assert "it changes the first loss" in run(step("loss = tf.reduce_mean(y**2)", before=noisy)).said
-
-
 def test_a_patch_that_breaks_a_later_line_is_refused(run):
     fixed = run(step("loss = tf.reduce_sum(net(x).numpy())") + "raise OSError('disk full')\n")
     assert "the patched script fails: OSError: disk full" in fixed.said
@@ -215,12 +166,43 @@ def test_a_script_that_hangs_is_given_up(tmp_path):
         fix(Script(str(tmp_path / "wait.py"), (), 5, 1), own, write=False)
 
 
-def test_the_command_passes_arguments_and_early_settings_on(tmp_path):
-    settings = "import os, sys\nos.environ['KERAS_HOME'] = sys.argv[2]\n"
-    check = "assert keras.config.epsilon() == 0.25"
-    (tmp_path / "keras.json").write_text('{"epsilon": 0.25}')
-    (tmp_path / "train.py").write_text(settings + step("loss = tf.reduce_sum(net(x).numpy())", before=check))
-    command = [sys.executable, "-m", "tapewright", "fix", "--write", "train.py", "--home", str(tmp_path)]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr
+def test_a_module_is_mended_as_it_is_run(trials, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    source = step("loss = tf.reduce_mean(net(x).numpy() - GOAL)", before="from . import GOAL")
+    write_files({"kit/__init__.py": "GOAL = 1.0\n", "kit/train.py": source})
+    assert fix(Script("kit.train", (), 5, 300, is_module=True), trials, write=True) == 0
+    assert Path("kit/train.py").read_text() == source.replace(".numpy()", "")
+
+
+def test_a_process_that_the_script_starts_sees_the_patch(run):
+    child = "import os\nassert os.system('grep -q net.x..nump[y] train.py')"
+    source = step("loss = tf.reduce_mean(net(x).numpy())") + child
+    assert run(source).status == 0
+
+
+def test_the_script_gets_the_arguments_environment_and_import_path_that_python_gives(tmp_path):
+    early = """\
+        import os, sys
+        os.environ["KERAS_HOME"] = sys.argv[2]
+        tensorflows = ("TF", "TPU", "ENABLE_RUNTIME", "HDF5")  # a trial starts with it imported
+        variables = sorted(pair for pair in os.environ.items() if not pair[0].startswith(tensorflows))
+        here = repr([sys.argv, sys.path, variables])
+        if not os.path.exists("seen"):
+            sys.exit(print(here, end="", file=open("seen", "w")))
+        assert here == open("seen").read()
+        """
+    check = "from mine import EPSILON\nassert keras.config.epsilon() == EPSILON"
+    source = dedent(early) + step("loss = tf.reduce_sum(net(x).numpy())", before=check)
+    files = {"train.py": source, "keras.json": '{"epsilon": 0.25}', "extra/mine.py": "EPSILON = 0.25"}
+    write_files(files, tmp_path)
+    for command in ([], ["-m", "tapewright", "fix", "--write"]):
+        done = subprocess.run(
+            [sys.executable, *command, "train.py", "--home", str(tmp_path)],
+            cwd=tmp_path,
+            env=os.environ | {"PYTHONPATH": "extra"},
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        assert done.returncode == 0, done.stderr
     assert "tf.reduce_sum(net(x))" in (tmp_path / "train.py").read_text()

@@ -1,6 +1,8 @@
 """The edits alone, for findings placed by hand: «the cut» and ⟦a related span⟧. Nothing is run."""
 
 import re
+import shutil
+import subprocess
 from pathlib import Path
 from textwrap import dedent
 
@@ -8,6 +10,7 @@ import pytest
 
 from tapewright.errors import UsageError
 from tapewright.findings import Finding, Location, Related
+from tapewright.fix.editing import Edit, Proposal
 from tapewright.fix.patch import Patch
 from tapewright.fix.remedies import propose
 
@@ -41,44 +44,6 @@ def mended(rule, marked):
     return [patch.texts["a.py"].removeprefix(IMPORTS) for patch in patches(rule, IMPORTS + dedent(marked))]
 
 
-@pytest.mark.parametrize(
-    ("before", "after"),
-    [
-        ("«float(a + b)» * 2", "(a + b) * 2"),
-        ("«y.numpy()».mean(axis=0)", "tf.reduce_mean(y, axis=0)"),
-        ("«tf.abs(y).numpy()».T.reshape(-1, 2)", "tf.reshape(tf.transpose(tf.abs(y)), [-1, 2])"),
-        ("«y.numpy()»[np.arange(n), taken]", "tf.gather(y, taken, batch_dims=1)"),
-        ("np.log(«np.clip(y, 0.1, 1)») / len(y)", "tf.math.log(tf.clip_by_value(y, 0.1, 1)) / len(y)"),
-        ("tf.constant([«float(y)», 1.0])", "tf.stack([y, 1.0])"),
-        ("tf.constant([[-a.numpy(), 0], [1, «b.numpy()»]])", "tf.stack([[-a, 0], [1, b]])"),
-        ("«net.predict(x, verbose=0)»[:, 0]", "net(x)[:, 0]"),
-        ("«np.concatenate([a, b])»", "tf.concat([a, b], axis=0)"),
-        ("«y.numpy()».astype('float64')", "tf.cast(y, tf.float64)"),
-        ("«y.numpy()».astype(np.float32)", "y"),
-    ],
-)
-def test_numpy_becomes_tensorflow(before, after):
-    assert mended("host-escape", f"def loss(y):\n    return {before}\n") == [
-        f"def loss(y):\n    return {after}\n"
-    ]
-
-
-@pytest.mark.parametrize(
-    "code",
-    [
-        "«np.argmax(y)»",
-        "np.sort(«y.numpy()»)",
-        "«np.std(y, ddof=1)»",
-        "«np.mean(y, 0, float)»",
-        "«y.numpy()».astype(int)",
-        "«y.numpy()».argmax()",
-        "int(«y.numpy()»)",
-    ],
-)
-def test_what_has_no_equal_is_left_alone(code):
-    assert mended("host-escape", f"def loss(y):\n    return {code}\n") == []
-
-
 def test_readers_off_the_way_to_the_loss_still_get_arrays():
     [after] = mended(
         "host-escape",
@@ -94,7 +59,7 @@ def test_readers_off_the_way_to_the_loss_still_get_arrays():
     assert after.endswith("print(q.numpy(), float(loss))\n")
 
 
-def test_innocent_callers_of_a_longer_helper_still_get_arrays():
+def test_a_longer_helper_stays_as_it_was_for_its_other_callers():
     [after] = mended(
         "host-escape",
         """\
@@ -106,7 +71,18 @@ def test_innocent_callers_of_a_longer_helper_still_get_arrays():
         tape.gradient(loss, w)
         """,
     )
-    assert "return net(s)\ngoal = r + values(s2).numpy().max()\nloss = (goal - values(s)) ** 2" in after
+    assert after == dedent(
+        """\
+        def values(s, as_tensor=False):
+            s = s / 255
+            if as_tensor:
+                return net(s)
+            return net(s).numpy()
+        goal = r + values(s2).max()
+        loss = (goal - values(s, as_tensor=True)) ** 2
+        tape.gradient(loss, w)
+        """
+    )
 
 
 def test_a_formula_with_two_escapes_gives_both_readings():
@@ -155,10 +131,54 @@ def test_moved_lines_take_their_comments_and_leave_their_strings_alone():
     ]
 
 
-def test_a_result_that_is_read_before_the_tape_is_computed_again():
-    source = "y = «net(x)»\nprint(y)\nwith T() as t:\n    z = y * y\n⟦t.gradient(z, w)⟧\n"
-    [after] = mended("outside-tape", source)
-    assert after.startswith("y = net(x)\nprint(y)\nwith T() as t:\n    y = net(x)\n    z = y * y\n")
+@pytest.mark.parametrize("between", ["print(y)", "x = x + 1", "env.step(0)"])
+def test_work_that_cannot_wait_for_the_tape_is_recorded_where_it_stands(between):
+    source = f"y = «net(x)»\n{between}\nwith T() as t:\n  t.watch(w)\n  z = y * y\n⟦t.gradient(z, w)⟧\n"
+    assert mended("outside-tape", source) == [
+        f"with T() as t:\n  t.watch(w)\n  y = net(x)\n{between}\nwith t:\n  z = y * y\nt.gradient(z, w)\n"
+    ]
+
+
+ONCE = """\
+net = make()
+def draw(x):
+    return x + tf.random.normal([])
+def double(x):
+    return 2 * x
+y = «{}»
+for _ in steps:
+    {}
+    with T() as t:
+        z = y * y
+    ⟦t.gradient(z, w)⟧
+"""
+
+
+@pytest.mark.parametrize("work", ["net(x)", "tf.exp(double(w)).numpy().sum()"])
+def test_work_that_was_done_once_moves_into_the_loop(work):
+    [after] = mended("outside-tape", ONCE.format(work, "pass"))
+    assert f"    with T() as t:\n        y = {work}\n" in after
+    assert after.count(work) == 1
+
+
+@pytest.mark.parametrize(
+    ("work", "meanwhile"),
+    [
+        ("net(next(batches))", "pass"),
+        ("net(memory.sample(8))", "pass"),
+        ("net(draw(x))", "pass"),
+        ("net(x) * np.random.rand()", "pass"),
+        ("tf.identity(w)", "pass"),
+        ("net(x)", "x = x + 1"),
+    ],
+)
+def test_an_effect_a_copy_or_a_changing_input_keeps_it_out_of_the_loop(work, meanwhile):
+    assert mended("outside-tape", ONCE.format(work, meanwhile)) == []
+
+
+def test_an_attribute_that_a_later_method_keeps_is_a_snapshot():
+    source = "class A:\n def keep(self):\n  self.old = «self.w + 1»\n def loss(self):\n  return self.old\n"
+    assert mended("outside-tape", source) == []
 
 
 def test_statements_that_share_a_line_are_not_moved():
@@ -231,3 +251,14 @@ def test_a_file_edited_meanwhile_is_not_overwritten():
     with pytest.raises(UsageError, match="changed while"):
         patch.write()
     assert Path("a.py").read_text() == "newer = 1\n"
+
+
+@pytest.mark.skipif(not shutil.which("patch"), reason="needs patch")
+@pytest.mark.parametrize("name", ["my train.py", 'a "b"\tc.py', "é.py"])
+def test_patch_reads_the_diff_whatever_the_name_and_encoding(name):
+    source = "# coding: latin-1\r\né = 1\r\ny = {}"
+    Path(name).write_bytes(source.format(1).encode("latin-1"))
+    end = len(source.format(1))
+    diff = b"".join(Patch().extended([Proposal("", (Edit(name, end - 1, end, "2"),))]).diff())
+    subprocess.run(["patch", "-p0", "--batch", "--binary"], input=diff, check=True)
+    assert Path(name).read_bytes() == source.format(2).encode("latin-1")

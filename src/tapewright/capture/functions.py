@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
 
 from tapewright.capture import internals, stalls
+from tapewright.capture.patches import Patches
 from tapewright.capture.recorder import TAG, Recorder
-from tapewright.capture.stacks import Here
+from tapewright.capture.stacks import Here, Stacks
 from tapewright.flow.events import GradientCall, Update
 from tapewright.flow.graph import CALL, TOTAL, Body, Call, Node
 
@@ -60,24 +62,33 @@ def install(recorder: Recorder) -> None:
 
 
 def install_autograph(recorder: Recorder) -> None:
-    def note(function: Any) -> None:
-        filename, origins = internals.generated_origins(function)
-        if not recorder.board.stacks.knows_generated(filename):
-            recorder.board.stacks.note_generated(filename, origins())
+    on_conversion(recorder.patches, partial(recorder.board.guarded, note_origins, recorder.board.stacks))
 
+
+def on_conversion(patches: Patches, callback: Callable[[Any], None]) -> None:
     def converted(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         function = original(*args, **kwargs)
-        recorder.board.guarded(note, function)
+        callback(function)
         return function
 
-    recorder.patches.wrap(*internals.FUNCTION_CONVERTED, converted)
+    patches.wrap(*internals.FUNCTION_CONVERTED, converted)
+
+
+def note_origins(stacks: Stacks, converted: Any) -> None:
+    filename, origins = internals.generated_origins(converted)
+    if not stacks.knows_generated(filename):
+        stacks.note_generated(filename, origins())
+
+
+def enclosing_function(graph: Any) -> Any:
+    while getattr(graph, "is_control_flow_graph", False):
+        graph = graph.outer_graph
+    return graph
 
 
 def hold_for_execution(recorder: Recorder, graph: Any, events: Sequence[GradientCall | Update]) -> None:
     """A gradient in a graph happens when the function runs: Keras traces steps that it then throws away."""
-    while getattr(graph, "is_control_flow_graph", False):
-        graph = graph.outer_graph
-    held = recorder.body_of(graph).events
+    held = recorder.body_of(enclosing_function(graph)).events
     held += [event for event in events if event not in held]
 
 

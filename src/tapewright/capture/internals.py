@@ -180,6 +180,15 @@ def optimizer_updates(keras: ModuleType) -> list[tuple[Any, str]]:
     return [(owner, "apply_gradients") for owner in owners]
 
 
+def global_generators() -> dict[str, Any]:
+    """What seeds the random ops that are given no seed."""
+    keras_state = sys.modules.get("keras.src.backend.common.global_state")
+    return {
+        "tf.random": getattr(context.context(), "_rng", None),
+        "keras.random": keras_state and keras_state.get_global_attribute("global_seed_generator"),
+    }
+
+
 def built_on(optimizer: Any) -> list[Any]:
     return list(getattr(optimizer, "_trainable_variables", []))
 

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
 from tapewright.capture.internals import PlainVariable
-from tapewright.capture.patches import Patches
 
 
 class Probe:
@@ -20,9 +18,8 @@ class Probe:
         self._calls: list[tuple[Any, list[bool]]] = []
 
     def gradient(self, target: Any, sources: list[Any], gradients: list[Any]) -> None:
-        loss = tf.add_n([tf.reduce_sum(_real(part)) for part in tf.nest.flatten(target)])
         norms = [0.0 if gradient is None else tf.norm(_real(gradient)) for gradient in gradients]
-        row = tf.stack([loss, *norms, 1.0])  # the last entry says that the call ran
+        row = tf.stack([total(target), *norms, 1.0])  # the last entry says that the call ran
         kept = row if tf.executing_eagerly() else _kept_from_first_run(row)
         self._calls.append((kept, [gradient is None for gradient in gradients]))
 
@@ -39,23 +36,8 @@ class Probe:
         return measured
 
 
-def fill_missing_gradients(patches: Patches) -> None:
-    """A compiled step that hands None to its optimizer dies in tracing. With zeros, it gives its loss."""
-
-    def filled(value: Any, source: Any) -> Any:
-        return tf.zeros_like(source) if value is None else value
-
-    def gradient(
-        original: Callable[..., Any], tape: Any, target: Any, sources: Any, *args: Any, **kwargs: Any
-    ) -> Any:
-        gradients = original(tape, target, sources, *args, **kwargs)
-        return (
-            gradients
-            if tf.executing_eagerly()
-            else tf.nest.map_structure(filled, gradients, sources, check_types=False)
-        )
-
-    patches.wrap(tf.GradientTape, "gradient", gradient)
+def total(target: Any) -> Any:
+    return tf.add_n([tf.reduce_sum(_real(part)) for part in tf.nest.flatten(target)])
 
 
 def _real(value: Any) -> Any:

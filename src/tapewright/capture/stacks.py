@@ -83,7 +83,7 @@ class Stacks:
     def end_of(self, code: CodeType) -> Site | None:
         """The last `return` of a function, if it is the user's."""
         lines = [(line, end - 2) for _, end, line in code.co_lines() if line is not None]
-        if not lines or not self._is_users(self._origin(code.co_filename)):
+        if not lines or not self.is_users(self._origin(code.co_filename)):
             return None
         line, offset = max(lines)
         return Site((Position(code, offset, line, self._generated.get(code.co_filename)),))
@@ -98,6 +98,11 @@ class Stacks:
 
     def knows_generated(self, filename: str) -> bool:
         return filename in self._generated
+
+    def origin_of(self, filename: str, line: int) -> tuple[str, int] | None:
+        """Where a line was written, also if AutoGraph generated it. None for AutoGraph's own lines."""
+        origins = self._generated.get(filename)
+        return origins.get(line) if origins else (filename, line)
 
     def _layer(self, frames: list[FrameType]) -> Layer:
         layer = frames[0].f_locals.get("self")
@@ -126,7 +131,7 @@ class Stacks:
         elif frame.f_globals.get("__package__") == "tapewright.runner":
             role = _RUNNER
         else:
-            role = _USER if self._is_users(filename) else _LIBRARY
+            role = _USER if self.is_users(filename) else _LIBRARY
         self._codes.append(code)
         self._roles[id(code)] = role
 
@@ -134,7 +139,7 @@ class Stacks:
         origins = self._generated.get(filename)
         return next(iter(origins.values()))[0] if origins else filename
 
-    def _is_users(self, filename: str) -> bool:
+    def is_users(self, filename: str) -> bool:
         if filename.startswith("<"):
             return not filename.startswith("<frozen")
         path = Path(filename).resolve()

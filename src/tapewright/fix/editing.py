@@ -7,6 +7,7 @@ import io
 import tokenize
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from enum import IntEnum, auto
 from functools import cached_property
 
 from tapewright.source.document import LINE_END, Document, Spanned
@@ -27,13 +28,22 @@ class Edit:
         return self != other and self.path == other.path and self.start < other.end and other.start < self.end
 
 
+class Change(IntEnum):
+    """What an edit has to do to the loss."""
+
+    NONE = auto()
+    REFRESH = auto()
+    """A value that was computed once follows the weights from now on. So the first loss stays as it is."""
+    VALUE = auto()
+
+
 @dataclass(frozen=True)
 class Proposal:
     """One way to mend one finding."""
 
     summary: str
     edits: tuple[Edit, ...]
-    changes_value: bool = False
+    change: Change = Change.NONE
 
 
 class File(Document):
@@ -54,9 +64,14 @@ class File(Document):
             Edit(self.path, start, end, _indented("\n".join(left), self.indent(statement)) if left else "")
         ]
 
-    def cut_out(self, first: ast.stmt, last: ast.stmt) -> list[Edit]:
+    def cut_out(self, first: ast.stmt, last: ast.stmt, leaving: str = "") -> list[Edit]:
         """Removes what `block` gives, for it to be inserted elsewhere."""
-        return [Edit(self.path, self._line_starts[self._heading(first)], self._whole_lines(last)[1], "")]
+        start, end = self._line_starts[self._heading(first)], self._whole_lines(last)[1]
+        return [Edit(self.path, start, end, leaving and _indented(leaving, self.indent(first)))]
+
+    def nested(self, code: str, *, like: ast.With | ast.FunctionDef) -> str:
+        """The code, indented by as much as this statement indents its block."""
+        return _indented(code, self.indent(like.body[0]).removeprefix(self.indent(like))).removesuffix("\n")
 
     def insert_before(self, statement: ast.stmt, code: str) -> list[Edit]:
         start, _ = self._whole_lines(statement)

@@ -6,19 +6,21 @@ import ast
 import difflib
 import os
 import re
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from tapewright.atomic import replacing
 from tapewright.errors import UsageError
 from tapewright.fix import syntax
 from tapewright.fix.editing import Edit, File, NoEditError, Proposal
+from tapewright.fix.project import Project
 from tapewright.source.reading import UnreadableError, parse, read_python
 
 _WITHOUT_EFFECTS = ("math", "numpy", "statistics")
-_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_LINE = re.compile(rb"[^\n]*\n|[^\n]+")
+_AWKWARD = re.compile(rb'[\x00-\x1f"\\]')
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Patch:
     """Each file as it was first read. Shared by all the patches of one search."""
     changed: dict[str, File] = field(default_factory=dict)
     proposals: tuple[Proposal, ...] = ()
+    project: Project = field(default_factory=Project)
 
     @property
     def texts(self) -> dict[str, str]:
@@ -37,6 +40,14 @@ class Patch:
             read = read_python(path)
             self.originals[path] = File(path, read.text, read.tree, encoding=read.encoding)
         return self.changed.get(path) or self.originals[path]
+
+    def around(self, *files: File) -> list[File]:
+        """These files, and the project's others that have to do with them, as the patch leaves them."""
+        own = {Path(file.path).resolve(): file for file in files}
+        others = dict.fromkeys(other for file in files for other in self.project.around(file.path))
+        known = {Path(path).resolve(): self.file(path) for path in self.originals} | own
+        current = (known.get(Path(other.path).resolve(), other) for other in others)
+        return list(dict.fromkeys([*files, *current]))
 
     def extended(self, proposals: Iterable[Proposal]) -> Patch:
         """A proposal that collides with an earlier one is left out: its finding will come up again."""
@@ -52,39 +63,32 @@ class Patch:
         for path in {edit.path for edit in edits}:
             file = _reparsed(self.file(path), [edit for edit in edits if edit.path == path])
             changed[path] = _reparsed(file, _import_edits(self.file(path), file))
-        return Patch(self.originals, changed, (*self.proposals, *taken))
+        return replace(self, changed=changed, proposals=(*self.proposals, *taken))
 
-    def diff(self) -> Iterator[str]:
-        """Lines of a unified diff, each with the line end that the file has."""
+    def diff(self) -> Iterator[bytes]:
+        """Lines of a unified diff, each in the file's encoding and with the line end that it has there."""
         for path, file in sorted(self.changed.items()):
-            before, after = _LINE.findall(self.originals[path].text), _LINE.findall(file.text)
-            for line in difflib.unified_diff(before, after, path, path):
-                yield line if line.endswith(("\r", "\n")) else f"{line}\n\\ No newline at end of file\n"
+            before, after = (_LINE.findall(f.text.encode(f.encoding)) for f in (self.originals[path], file))
+            name = _as_patch_reads_it(os.fsencode(path))
+            for line in difflib.diff_bytes(difflib.unified_diff, before, after, name, name):
+                yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
 
     def write(self) -> None:
-        """Every file is staged before any is replaced, so that a failure leaves them all as they were."""
-        staged: dict[Path, Path] = {}
-        try:
+        """Every file is drafted before any is replaced, so that a failure leaves them all as they were."""
+        with ExitStack() as drafts:
             for path, file in self.changed.items():
                 if read_python(path).text != self.originals[path].text:
                     raise UsageError(f"{path} changed while the patch was being tried; nothing was written")
-                if not os.access(path, os.W_OK):
-                    raise UsageError(f"{path} is read-only; nothing was written")
-                real = Path(path).resolve()  # a link stays a link
-                handle, name = tempfile.mkstemp(dir=real.parent, prefix=f".{real.name}.")
-                staged[real] = Path(name)
-                with os.fdopen(handle, "wb") as stream:
-                    stream.write(file.text.encode(file.encoding))
-                    stream.flush()
-                    os.fsync(handle)
-                shutil.copymode(real, name)
-            for real, copy in staged.items():
-                copy.replace(real)
-        except (OSError, UnicodeError) as error:
-            raise UsageError(f"cannot write the patch: {error}") from error
-        finally:
-            for copy in staged.values():
-                copy.unlink(missing_ok=True)
+                stream = drafts.enter_context(replacing(Path(path)))
+                stream.write(file.text.encode(file.encoding))
+                stream.flush()
+
+
+def _as_patch_reads_it(name: bytes) -> bytes:
+    """A name ends at its first space, unless a tab follows it. Stranger ones are quoted, as in C."""
+    if not _AWKWARD.search(name) and name == name.strip():
+        return name + b"\t" * (b" " in name)
+    return b'"' + _AWKWARD.sub(lambda found: b"\\%03o" % found[0][0], name) + b'"'
 
 
 def _reparsed(file: File, edits: list[Edit]) -> File:

@@ -14,16 +14,15 @@ from tapewright.fix.patch import Patch
 from tapewright.fix.remedies import propose
 from tapewright.fix.trials import Script, Trials
 from tapewright.fix.trials.outcome import Outcome
-from tapewright.fix.verdict import Judge, Trial, Verdict, train_alike
-from tapewright.source.document import display_path
+from tapewright.fix.verification import Judge, Trial, Verdict, train_alike
 
-MAX_TRIALS = 24
+MAX_PATCHES = 24
 
 
 @dataclass
 class Result:
-    verified: list[Verdict] = field(default_factory=list)
-    """One for each way of training. Of patches that train alike, only the first is here."""
+    passed: list[Verdict] = field(default_factory=list)
+    """One for each way of training. Of patches that train alike, the first that leaves no doubt is here."""
     rejected: list[Verdict] = field(default_factory=list)
     remaining: list[Finding] = field(default_factory=list)
     """Findings for which there is no edit, those that a patch uncovered included."""
@@ -32,24 +31,22 @@ class Result:
 
 
 def search(script: Script, trials: Trials, baseline: Trial) -> Result:
-    judge = Judge(lambda patch: trials.run(script, patch.texts, fill=True))
+    judge = Judge(script, trials)
     result, waiting, tried = Result(), deque([baseline]), [baseline.patch.texts]
     while waiting:
         parent = waiting.popleft()
-        for patch in _candidates(display_path(script.path), parent, result):
+        for patch in _candidates(baseline.outcome.main, parent, result):
             if patch.texts in tried:
                 continue
-            if len(tried) > MAX_TRIALS:
+            if len(tried) > MAX_PATCHES:
                 result.complete = False
                 return result
             tried.append(patch.texts)
             trial = Trial(patch, trials.run(script, patch.texts), (*parent.earlier, parent))
-            if not trial.outcome.findings:
-                _record(result, judge.verdict(trial))
-            elif _faults(parent.outcome) - _faults(trial.outcome):
+            if trial.outcome.findings and _faults(parent.outcome) - _faults(trial.outcome):
                 waiting.append(trial)
             else:
-                result.rejected.append(Verdict(trial, "the gradient is still cut"))
+                _judge(judge, trial, result)
     return result
 
 
@@ -65,11 +62,17 @@ def _candidates(script: str, parent: Trial, result: Result) -> Iterator[Patch]:
             yield parent.patch.extended(chosen)
 
 
-def _record(result: Result, verdict: Verdict) -> None:
+def _judge(judge: Judge, trial: Trial, result: Result) -> None:
+    alike = next((other for other in result.passed if train_alike(trial.outcome, other.trial.outcome)), None)
+    if alike and not alike.doubt:
+        return
+    verdict = judge.verdict(trial)
     if verdict.objection:
         result.rejected.append(verdict)
-    elif not any(train_alike(verdict.trial.outcome, other.trial.outcome) for other in result.verified):
-        result.verified.append(verdict)
+    elif not alike:
+        result.passed.append(verdict)
+    elif not verdict.doubt:
+        result.passed[result.passed.index(alike)] = verdict
 
 
 def _fault(finding: Finding) -> tuple[str, str, str]:

@@ -5,10 +5,12 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import takewhile
 from typing import TypeGuard
 
 from tapewright.findings import Location
 from tapewright.fix.editing import File, NoEditError
+from tapewright.source.definitions import walk_scope
 from tapewright.source.document import Spanned
 
 Scope = ast.Module | ast.FunctionDef | ast.AsyncFunctionDef
@@ -70,6 +72,44 @@ def names(node: ast.AST, context: type[ast.expr_context] = ast.Load) -> set[str]
 def reads(node: ast.AST, name: str) -> list[ast.expr]:
     chains = (child for child in ast.walk(node) if isinstance(child, ast.Name | ast.Attribute))
     return [chain for chain in chains if isinstance(chain.ctx, ast.Load) and ast.unparse(chain) == name]
+
+
+def assignments(node: ast.AST) -> Iterator[tuple[ast.expr, ast.expr]]:
+    """Each target of the plain assignments under a node, with the value that it is, or is a part of."""
+    for statement in ast.walk(node):
+        match statement:
+            case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)) if len(targets) == len(values):
+                yield from zip(targets, values, strict=True)
+            case ast.Assign([ast.Tuple(targets)], value) | ast.Assign(targets, value):
+                yield from ((target, value) for target in targets)
+            case ast.AnnAssign(target, _, ast.expr() as value):
+                yield target, value
+
+
+def parameters(scope: Scope) -> list[str]:
+    signature = [] if isinstance(scope, ast.Module) else ast.walk(scope.args)
+    return [node.arg for node in signature if isinstance(node, ast.arg)]
+
+
+def bound_in(scope: Scope) -> set[str]:
+    """The names that are a scope's own."""
+    nodes = list(walk_scope(scope.body))
+    stored = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    outer = {name for node in nodes if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names}
+    return (stored - outer) | set(parameters(scope))
+
+
+def loops_around(file: File, node: ast.AST) -> list[ast.AST]:
+    """Within its function."""
+    enclosing = takewhile(lambda parent: not isinstance(parent, Scope), ancestors(file, node))
+    return [parent for parent in enclosing if isinstance(parent, ast.For | ast.While)]
+
+
+def mentions(file: File, name: str) -> list[ast.expr]:
+    """Where a name, or an attribute of that name, is read."""
+    found = (node for node in file.parents if isinstance(node, ast.Name | ast.Attribute))
+    aliases = {name, *(alias for alias, full in imports(file).items() if full.endswith(f".{name}"))}
+    return [node for node in found if last_name(node) in aliases and isinstance(node.ctx, ast.Load)]
 
 
 def last_name(node: ast.expr) -> str:

@@ -109,7 +109,7 @@ class Places:
                 key = parent.keys[parent.values.index(spot.node)]
                 return spot.at(key or parent).code.strip("'\"")
         kind = "variable" if isinstance(node, Variable) else "tensor"
-        return f"{kind} from line {self.at(node.site).node.lineno}" if node.site.frames else kind
+        return f"{kind} from line {self.at(node.site).location.line}" if node.site.frames else kind
 
 
 def listing(names: Iterable[str], most: int = 3) -> str:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from tapewright.flow.events import GradientCall
-from tapewright.flow.graph import SOFTMAXES
+from tapewright.flow.graph import SOFTMAXES, TOTAL
 from tapewright.flow.unfold import Unfolded, Vertex, carries_gradient, downstream, upstream
 from tapewright.source.sites import Site
 
@@ -73,3 +73,14 @@ class Targets:
 
     def _live_inputs(self, vertex: Vertex) -> list[Vertex]:
         return [edge.tail for edge in vertex.inputs if edge.tail in self._live and edge.carries_gradient]
+
+
+def has_idle_forward_pass(call: GradientCall) -> bool:
+    """Whether the tape saw a source being used that then got no gradient.
+
+    That use is the forward pass. An older value of the same source, beside it, is meant to be old.
+    """
+    idle = {source.node for source in call.sources if source.missing}
+    inputs = [parent for node in (call.recording.nodes if call.recording else ()) for parent in node.parents]
+    captured = [inner for parent in inputs if parent.op == TOTAL for inner in parent.parents]
+    return not idle.isdisjoint(inputs + captured)

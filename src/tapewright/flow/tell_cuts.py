@@ -116,8 +116,8 @@ def _help_for_shared_helper(
         return None
     guilty = stack[-2]
     others = [other[-2] for other in map(teller.places.stack, escape_sites) if other[1:][-1:] == stack[-1:]]
-    lines = sorted({spot.node.lineno for spot in others if spot.document is guilty.document})
-    lines.remove(guilty.node.lineno)
+    lines = sorted({spot.location.line for spot in others if spot.document is guilty.document})
+    lines.remove(guilty.location.line)
     if not lines:
         return None
     calls = (
@@ -126,7 +126,7 @@ def _help_for_shared_helper(
         else f"call on line {lines[0]} needs"
     )
     return (
-        f"on line {guilty.node.lineno}, compute {tensor} in place of `{guilty.code}` and keep the tensor. "
+        f"on line {guilty.location.line}, compute {tensor} in place of `{guilty.code}` and keep the tensor. "
         f"The {calls} no gradient here and can stay."
     )
 

@@ -24,7 +24,8 @@ _REMEDIES: dict[str, list[Callable[[Fault], Iterator[Proposal]]]] = {
     "zero-gradient-op": [wrappers.soften_rounding, wrappers.sigmoid_for_lone_softmax],
     "outside-tape": [
         placement.extend_tape,
-        placement.move_into_tape,
+        placement.record_earlier_work,
+        placement.move_into_loop,
         placement.compute_on_each_call,
         placement.move_into_step,
     ],

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import ast
 from dataclasses import dataclass
+from functools import cached_property
 
 from tapewright.findings import Finding
 from tapewright.fix import syntax
-from tapewright.fix.editing import Edit, File, NoEditError, Proposal
+from tapewright.fix.editing import Change, Edit, File, NoEditError, Proposal
+from tapewright.fix.effects import Effects
 from tapewright.fix.patch import Patch
 from tapewright.source.document import Spanned
 
@@ -23,17 +25,22 @@ class Fault:
     """The place of the finding, and then its related places."""
     files: tuple[File, ...]
     """The files that the story touches, and the script."""
+    patch: Patch
 
     @classmethod
     def of(cls, finding: Finding, patch: Patch, script: str) -> Fault:
         spans = [finding.location, *(step.location for step in finding.related)]
         story = [(patch.file(span.path), syntax.node_at(patch.file(span.path), span)) for span in spans]
         files = dict.fromkeys([*(file for file, _ in story), patch.file(script)])
-        return cls(finding, *story[0], tuple(story), tuple(files))
+        return cls(finding, *story[0], tuple(story), tuple(files), patch)
 
     @property
     def statement(self) -> ast.stmt:
         return self.file.statement(self.node)
+
+    @cached_property
+    def effects(self) -> Effects:
+        return Effects(self.patch.around(*self.files))
 
     def function(self, name: ast.expr) -> tuple[File, ast.FunctionDef] | None:
         """The user's function of that name, if there is exactly one."""
@@ -63,7 +70,7 @@ class Fault:
                     return file, statement, name
         raise NoEditError
 
-    def proposal(self, summary: str, edits: list[Edit], *, changes_value: bool = False) -> Proposal:
+    def proposal(self, summary: str, edits: list[Edit], change: Change = Change.NONE) -> Proposal:
         if not edits:
             raise NoEditError
-        return Proposal(f"{self.finding.rule}: {summary}", tuple(edits), changes_value)
+        return Proposal(f"{self.finding.rule}: {summary}", tuple(edits), change)

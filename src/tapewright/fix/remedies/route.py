@@ -10,8 +10,9 @@ import ast
 from dataclasses import dataclass, field
 
 from tapewright.fix import syntax
-from tapewright.fix.editing import Edit, File, NoEditError
+from tapewright.fix.editing import Edit, File
 from tapewright.fix.remedies.fault import Fault
+from tapewright.fix.remedies.sharing import Helper, parameters_for
 from tapewright.fix.remedies.translation import Code, Translator, Was, callee, element_of, sequence_of
 
 
@@ -32,21 +33,20 @@ class Route:
             return
         before = len(self.edits)
         returned = self._rewrite(file, scope, file.statement(start).lineno, results, {})
-        if returned is None or isinstance(scope, ast.Module):
+        if returned is None or not isinstance(scope, ast.FunctionDef):
             return
         callers = [
-            (f, call) for f in self.fault.files for call in syntax.calls(f.tree) if _calls(call, scope)
+            (f, call)
+            for f in self.fault.files
+            for call in syntax.calls(f.tree)
+            if syntax.last_name(call.func) == scope.name
         ]
-        blamed = [(f, call) for f, call in callers if self._in_story(f, call)] or callers
-        innocent = [caller for caller in callers if caller not in blamed]
-        inlined = {call: self._inlined(file, scope, before, f, call) for f, call in blamed if innocent}
-        if inlined and all(inlined.values()):
-            del self.edits[before:]  # the helper stays as it is, for its other callers
-        else:
-            inlined = {}
-            for f, call in innocent if returned is Was.ARRAY else ():
-                self.edits += f.replace(call, f"{f.code(call)}.numpy()")
-        codes: dict[ast.AST, Code] = {c: Code(inlined.get(c) or f.code(c), returned) for f, c in blamed}
+        named = [(f, call) for f, call in callers if self._in_story(f, call)]
+        blamed = named or callers
+        helper = Helper(self.fault, file, scope, self.edits[before:])
+        spared = helper.spared(blamed, named, was_array=returned not in (Was.TENSOR, Was.TENSORS))
+        self.edits[before:], calls = spared or (helper.edits, {call: f.code(call) for f, call in blamed})
+        codes: dict[ast.AST, Code] = {call: Code(text, returned) for call, text in calls.items()}
         for f, call in sorted(blamed, key=lambda caller: caller[1].lineno):
             self.follow(f, call, codes)
 
@@ -118,40 +118,12 @@ class Route:
     def _call(self, call: ast.Call, arguments: list[Was | None]) -> Was | None:
         if not (found := self.fault.function(call.func)):
             return None
-        passed = zip(_parameters(found[1], call), arguments, strict=False)
+        passed = zip(parameters_for(found[1], call), arguments, strict=False)
         return self.enter(*found, {name: was for name, was in passed if was})
 
     def _in_story(self, file: File, call: ast.Call) -> bool:
         places = [file.statement(node) for other, node in self.fault.story if other is file]
         return file.statement(call) in places
-
-    def _inlined(self, file: File, helper: syntax.Scope, first_edit: int, site: File, call: ast.Call) -> str:
-        """The mended body of a one-line helper, written for one call of it. Empty if it cannot be."""
-        assert isinstance(helper, ast.FunctionDef)
-        body = helper.body[bool(ast.get_docstring(helper)) :]
-        parameters = _parameters(helper, call)
-        fits = site is file and len(parameters) == len(call.args) and not helper.decorator_list
-        if not fits or len(body) != 1 or len(self.edits) != first_edit + 1:
-            return ""
-        values = dict(zip(parameters, call.args, strict=True))
-        if isinstance(call.func, ast.Attribute):
-            values[helper.args.args[0].arg] = call.func.value
-        text = f"({self.edits[-1].text})"
-        mended = File("", text, ast.parse(text))
-        uses = {read: value for name, value in values.items() for read in syntax.reads(mended.tree, name)}
-        if any(syntax.calls(value) and list(uses.values()).count(value) != 1 for value in values.values()):
-            raise NoEditError  # an argument with an effect must be evaluated exactly once
-        parts = {read: syntax.fitted(mended, read, file.code(value)) for read, value in uses.items()}
-        return mended.splice(mended.tree.body[0], parts)[1:-1]
-
-
-def _calls(call: ast.Call, function: ast.AST) -> bool:
-    return isinstance(function, ast.FunctionDef) and syntax.last_name(call.func) == function.name
-
-
-def _parameters(function: ast.FunctionDef, call: ast.Call) -> list[str]:
-    names = [parameter.arg for parameter in function.args.args]
-    return names[isinstance(call.func, ast.Attribute) and names[:1] in (["self"], ["cls"]) :]
 
 
 def _leading_to_loss(statements: list[ast.stmt]) -> set[ast.stmt]:

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from tapewright.fix import syntax
-from tapewright.fix.editing import File, Proposal
+from tapewright.fix.editing import Change, File, Proposal
 from tapewright.fix.remedies.fault import Fault
 
 _VARIABLE_LISTS = ("trainable_variables", "trainable_weights", "variables", "weights")
@@ -21,7 +21,26 @@ def update_in_place(fault: Fault) -> Iterator[Proposal]:
         ) if ast.unparse(left) == ast.unparse(target):
             method = "assign_add" if isinstance(op, ast.Add) else "assign_sub"
             edits = file.replace(statement, f"{file.code(target)}.{method}({file.code(step)})")
+            for kept in _kept_values(fault, target):
+                edits += file.replace(kept, f"{syntax.tensorflow_name(file)}.identity({file.code(kept)})")
             yield fault.proposal("update the variable in place", edits)
+
+
+def _kept_values(fault: Fault, variable: ast.expr) -> Iterator[ast.expr]:
+    """Where the value of the moment is put by, as in `best = w`. Each would become the variable itself."""
+    file, is_attribute = fault.file, isinstance(variable, ast.Attribute)
+    scope = file.tree if is_attribute else syntax.scope_of(file, fault.statement)
+    asked = [call for call in syntax.calls(scope) if syntax.last_name(call.func) in ("gradient", "watch")]
+    sources = {name for call in asked for name in syntax.names(call)}
+    for read in syntax.reads(scope, ast.unparse(variable)):
+        holders = syntax.ancestors(file, read)
+        match next(up for up in holders if not isinstance(up, ast.Tuple | ast.List | ast.Dict | ast.IfExp)):
+            case ast.Assign() as statement if sources.isdisjoint(syntax.names(statement, ast.Store)):
+                yield read
+            case ast.Call(ast.Attribute(attr="append" | "appendleft" | "extend" | "insert" | "put")):
+                yield read
+            case ast.Yield() | ast.Return() as handed if is_attribute or isinstance(handed, ast.Yield):
+                yield read
 
 
 def scale_initial_value(fault: Fault) -> Iterator[Proposal]:
@@ -66,7 +85,7 @@ def swap_arguments(fault: Fault) -> Iterator[Proposal]:
     if len(call.args) == 2 and syntax.last_name(call.args[0]) in _VARIABLE_LISTS:
         first, second = call.args
         edits = file.replace(first, file.code(second)) + file.replace(second, file.code(first))
-        yield fault.proposal("put the loss first and the variables second", edits, changes_value=True)
+        yield fault.proposal("put the loss first and the variables second", edits, Change.VALUE)
 
 
 def ask_for_updated_variables(fault: Fault) -> Iterator[Proposal]:
@@ -89,7 +108,7 @@ def call_updated_model(fault: Fault) -> Iterator[Proposal]:
                 for twin in called:
                     if _made_alike(file, ast.unparse(twin), name):
                         summary = f"call `{name}` in place of `{file.code(twin)}` on line {twin.lineno}"
-                        yield fault.proposal(summary, file.replace(twin, name), changes_value=True)
+                        yield fault.proposal(summary, file.replace(twin, name), Change.VALUE)
 
 
 def _updated(file: File, gradient_call: ast.Call) -> ast.expr | None:
@@ -107,16 +126,8 @@ def _updated(file: File, gradient_call: ast.Call) -> ast.expr | None:
 
 def _made_alike(file: File, twin: str, model: str) -> bool:
     """Whether both come from one function with the same positional arguments, or the twin is a clone."""
-    makers: dict[str, ast.Call] = {}
-    for statement in file.parents:
-        match statement:
-            case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)):
-                pairs = list(zip(targets, values, strict=False))
-            case ast.Assign([target], value):
-                pairs = [(target, value)]
-            case _:
-                pairs = []
-        makers |= {ast.unparse(target): value for target, value in pairs if isinstance(value, ast.Call)}
+    assigned = syntax.assignments(file.tree)
+    makers = {ast.unparse(target): value for target, value in assigned if isinstance(value, ast.Call)}
     if twin not in makers or model not in makers:
         return False
     recipes = [[ast.unparse(part) for part in (makers[n].func, *makers[n].args)] for n in (twin, model)]

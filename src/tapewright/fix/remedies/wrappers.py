@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from tapewright.fix import syntax
-from tapewright.fix.editing import Edit, File, Proposal
+from tapewright.fix.editing import Change, Edit, File, Proposal
 from tapewright.fix.remedies.fault import Fault
 
 _LOSSES_AND_METRICS = {
@@ -23,7 +23,7 @@ def drop_variable(fault: Fault) -> Iterator[Proposal]:
 
 def drop_cast(fault: Fault) -> Iterator[Proposal]:
     for call, value in _wrapped(fault, "cast"):
-        yield fault.proposal("drop the cast", _unwrap(fault.file, call, value), changes_value=True)
+        yield fault.proposal("drop the cast", _unwrap(fault.file, call, value), Change.VALUE)
 
 
 def make_source_float(fault: Fault) -> Iterator[Proposal]:
@@ -42,7 +42,7 @@ def soften_rounding(fault: Fault) -> Iterator[Proposal]:
         x = file.code(value)
         through = f"{tf}.grad_pass_through({file.code(call.func)})({x})"
         yield fault.proposal(f"pass the gradient straight through `{name}`", file.replace(call, through))
-        yield fault.proposal(f"train without `{name}`", _unwrap(file, call, value), changes_value=True)
+        yield fault.proposal(f"train without `{name}`", _unwrap(file, call, value), Change.VALUE)
 
 
 def read_what_was_assigned(fault: Fault) -> Iterator[Proposal]:
@@ -65,6 +65,7 @@ def read_what_was_assigned(fault: Fault) -> Iterator[Proposal]:
 
 
 def use_loss_for_metric(fault: Fault) -> Iterator[Proposal]:
+    """A metric gives the mean of all batches so far, so the value changes from the second on."""
     file = fault.file
     called = {ast.unparse(call.func) for call in syntax.calls(fault.node)}
     makers = [
@@ -76,7 +77,7 @@ def use_loss_for_metric(fault: Fault) -> Iterator[Proposal]:
                 name in _LOSSES_AND_METRICS
             ):
                 edits = file.replace(module, f"{file.code(keras)}.losses")
-                yield fault.proposal(f"use the loss `{name}`, not the metric", edits)
+                yield fault.proposal(f"use the loss `{name}`, not the metric", edits, Change.VALUE)
                 return
 
 
@@ -85,7 +86,7 @@ def keep_written_array(fault: Fault) -> Iterator[Proposal]:
         case ast.Expr(ast.Call(ast.Attribute(array, "write" | "scatter" | "unstack")) as call):
             name = fault.file.code(array)
             edits = fault.file.replace(call, f"{name} = {fault.file.code(call)}")
-            yield fault.proposal("keep the TensorArray that the call returns", edits, changes_value=True)
+            yield fault.proposal("keep the TensorArray that the call returns", edits, Change.VALUE)
 
 
 def sigmoid_for_lone_softmax(fault: Fault) -> Iterator[Proposal]:
@@ -96,7 +97,7 @@ def sigmoid_for_lone_softmax(fault: Fault) -> Iterator[Proposal]:
             lone = syntax.last_name(call.func) == "Dense" and units and ast.unparse(units) == "1"
             if lone and activation and "softmax" in file.code(activation) and _is_output(file, call):
                 edits = file.replace(activation, file.code(activation).replace("softmax", "sigmoid"))
-                yield fault.proposal("use a sigmoid for a single output", edits, changes_value=True)
+                yield fault.proposal("use a sigmoid for a single output", edits, Change.VALUE)
                 return
 
 

@@ -20,12 +20,16 @@ class Measure:
 
 @dataclass(frozen=True)
 class Outcome:
+    main: str = ""
+    """The file that ran as `__main__`."""
     findings: list[Finding] = field(default_factory=list)
     measures: list[Measure] = field(default_factory=list)
     updates: list[list[str]] = field(default_factory=list)
     """The variables of each optimizer update, by name and shape."""
     live_targets: int = 0
     """How many places in the source let gradient into a bootstrapped target or an advantage."""
+    has_idle_forward_pass: bool = False
+    """Whether a tape saw a source being used that then got no gradient."""
     unseen: list[str] = field(default_factory=list)
     """Why parts of the run were not checked."""
     failure: str | None = None

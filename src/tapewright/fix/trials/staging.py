@@ -1,16 +1,79 @@
-"""Prepares a trial's process: the same random numbers every time, and patched text in place of files."""
+"""Prepares a trial's process: the script, patched text in place of files, and the same draws each time."""
 
 from __future__ import annotations
 
+import errno
 import linecache
+import os
 import random
+import re
+import sys
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
 from importlib.machinery import SourceFileLoader
 from io import StringIO
 from pathlib import Path
 from types import CodeType
 
+from tapewright import runner
+from tapewright.capture.imports import AfterImport
+from tapewright.fix.isolation.sandbox import Sandbox
+from tapewright.fix.trials.request import Request
+from tapewright.source.document import display_path
+from tapewright.source.reading import read_python
+
 _SEED = 0
+# How a sandbox refuses a write that it could have allowed, had it known.
+_REFUSALS = [os.strerror(code) for code in (errno.EOVERFLOW, errno.EROFS, errno.EACCES, errno.EBUSY)]
+
+
+class Stage:
+    def __init__(self, request: Request, sandbox: Sandbox) -> None:
+        self.request, self._sandbox, self._folder = request, sandbox, Path.cwd()
+        self.refused: list[str] = []
+        """If the script failed on a write: the paths that it may have been to."""
+        self._stand_in(request.texts)
+        if not getattr(sys.flags, "safe_path", False):
+            sys.path.insert(0, "")  # the place that Python gives to the script's folder
+        self.program = self._program()
+        self.program.enter(request.script.arguments)
+
+    def shown(self, path: str) -> str:
+        """A path of the trial's, as `fix` knows it."""
+        absolute = Path(os.path.normpath(self._folder / path))
+        return display_path(self._sandbox.real(absolute), Path(self.request.folder))
+
+    def run(self, was_stopped: Callable[[], bool] = lambda: False) -> str | None:
+        """Says how the script ended, unless it ended well or was stopped."""
+        with AfterImport({"matplotlib": lambda library: library.use("agg")}):  # no window to wait on
+            ending = runner.run_to_end(self.program, was_stopped)
+        if ending.error is None:
+            return f"exit status {ending.status}" if ending.status else None
+        said = "".join(traceback.format_exception_only(ending.error)).strip()
+        if self._sandbox.is_private and any(refusal in said for refusal in _REFUSALS):
+            # TensorFlow and HDF5 name the file only in their text. A word that is no path does no harm.
+            words = [*re.findall(r"'([^']+)'", said), *re.findall(r"[^\s'\";:,]+", said)]
+            self.refused = [self.shown(os.path.abspath(word)) for word in words]  # noqa: PTH100
+        lines = said.splitlines()
+        return lines[-1].strip() if lines[0].endswith("in user code:") else lines[0]
+
+    def _program(self) -> runner.Program:
+        script = self.request.script
+        if script.is_module:
+            return runner.Module(script.path)
+        name = display_path(Path(self.request.folder, script.path), Path(self.request.folder))
+        path = script.path if self._folder == Path(self.request.folder) else name  # the copy's, if any
+        text = self.request.texts.get(name)
+        return runner.program_at(path) if text is None else runner.Script(path, text)
+
+    def _stand_in(self, texts: dict[str, str]) -> None:
+        folders = self._folder, Path(self.request.folder)
+        _load_instead({(folder / path).resolve(): texts[path] for folder in folders for path in texts})
+        for path in texts if self._sandbox.is_private else ():  # for the processes that the script starts
+            with suppress(OSError):
+                Path(path).write_bytes(texts[path].encode(read_python(path).encoding))
 
 
 def seed_everything() -> None:
@@ -22,9 +85,8 @@ def seed_everything() -> None:
     import_module("tensorflow").random.set_seed(_SEED)
 
 
-def overlay(texts: dict[str, str]) -> None:
+def _load_instead(patched: dict[Path, str]) -> None:
     """Imports, tracebacks, AutoGraph and the diagnosis all see these texts under their files' own names."""
-    patched = {Path(path).resolve(): text for path, text in texts.items()}
     load, read = SourceFileLoader.get_code, linecache.updatecache
 
     def get_code(self: SourceFileLoader, fullname: str) -> CodeType | None:

@@ -1,84 +1,137 @@
-"""The process that runs trials: one request on each line of stdin, and each answer in a file.
+"""The process that runs trials: a request on each line of stdin, and its answer on a line of stdout.
 
-A request with no `setup` asks for one: which framework the script imports, and the environment that it has
-made by then. With that known, the framework is imported once and every trial is a fork.
+The first request scouts which framework the script imports, and what it sets in the environment before that.
+The framework is then imported once, and every trial is a fork.
 """
 
 from __future__ import annotations
 
 import json
 import os
+import signal
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
 
-from tapewright import runner
+from tapewright.fix.isolation import best_sandbox, keeper, linux
+from tapewright.fix.isolation.sandbox import Sandbox
 from tapewright.fix.trials.measuring import measure
+from tapewright.fix.trials.request import Request
+from tapewright.fix.trials.staging import Stage
+from tapewright.fix.twins.recording import record
 
 _FRAMEWORKS = ("tensorflow", "keras", "tf_keras")
 _CAN_FORK = sys.platform == "linux"  # on macOS, system libraries do not survive a fork
 
 
-def main() -> None:
-    answer = Path(sys.argv[1])
-    requests, done = os.fdopen(os.dup(0), "rb"), os.dup(1)
-    nowhere = os.open(os.devnull, os.O_RDWR)
-    for stream in (0, 1, 2):  # the script gets no input, and its output is dropped
-        os.dup2(nowhere, stream)
-    for line in requests:
-        request = json.loads(line)
-        os.chdir(request["folder"])
-        if "setup" not in request:
-            _answer_and_exit(answer, _scout, request)
-        _import_framework(**request["setup"])
-        child = os.fork() if _CAN_FORK else 0
-        if child == 0:
-            _answer_and_exit(answer, lambda request, send: send(asdict(measure(request))), request)
-        os.waitpid(child, 0)
-        os.write(done, b"\n")
+def main() -> NoReturn:
+    options = json.loads(sys.argv[1])
+    for name in options["added"]:
+        del os.environ[name]
+    if _CAN_FORK:
+        linux.die_with_parent()
+    worker = Worker()
+    try:
+        kind = best_sandbox if options["isolated"] else Sandbox
+        worker.serve(kind(Path(options["scratch"]), network=options["network"]))
+    except OSError as error:
+        worker.send({"error": str(error)})
+    os._exit(0)
 
 
-def _answer_and_exit(answer: Path, work: Callable[..., NoReturn], request: dict[str, Any]) -> NoReturn:
-    """Leaves at once, so that the script's exit handlers save nothing from a run that was cut short."""
-    process = os.getpid()
+class Worker:
+    def __init__(self) -> None:
+        self._requests, self._answers = os.dup(0), os.dup(1)
+        nowhere = os.open(os.devnull, os.O_RDWR)
+        for stream in (0, 1, 2):  # the script gets no input, and its output is dropped
+            os.dup2(nowhere, stream)
 
-    def send(data: dict[str, Any]) -> NoReturn:
-        if os.getpid() == process:  # and not a fork of the script's own
-            answer.write_text(json.dumps(data), encoding="utf-8")
+    def serve(self, sandbox: Sandbox) -> None:
+        sandbox.shield_worker()
+        os.write(self._answers, b"{}\n")
+        for line in os.fdopen(self._requests, "rb"):
+            request = Request.from_dict(json.loads(line))
+            if request.setup:
+                _import_framework(**request.setup)
+            if not _CAN_FORK:
+                keeper.when_closed(self._requests, _end_this_group)
+                os.chdir(request.folder)
+                self._run(request, sandbox)
+            if not (child := os.fork()):
+                self._keep(request, sandbox)
+            os.waitpid(child, 0)
+            os.write(self._answers, b"\n")  # only now, so that an answer means that the trial is over
+
+    def send(self, data: dict[str, Any]) -> NoReturn:
+        """Leaves at once, so that the script's exit handlers save nothing from a run that was cut short."""
+        with suppress(BrokenPipeError), os.fdopen(self._answers, "w", encoding="ascii") as stream:
+            json.dump(data, stream)
+        if not _CAN_FORK:
+            _end_this_group()
         os._exit(0)
 
-    try:
-        work(request, send)
-    except BaseException as error:
-        send({"error": f"the trial could not be run ({type(error).__name__}: {error})"})
+    def _keep(self, request: Request, sandbox: Sandbox) -> NoReturn:
+        try:
+            writable = [Path(request.folder, path) for path in (*request.writable, *request.texts)]
+            script = [] if request.script.is_module else [Path(request.folder, request.script.path)]
+            sandbox.prepare(Path(request.folder), [path.resolve() for path in writable + script])
+            keeper.keep(lambda: self._run(request, sandbox), self._requests)
+            sandbox.clean_up()
+        except Exception as error:
+            self.send({"error": f"the trial could not be isolated ({error})"})
+        os._exit(0)
+
+    def _run(self, request: Request, sandbox: Sandbox) -> NoReturn:
+        process = os.getpid()
+
+        def send(data: dict[str, Any]) -> NoReturn:
+            if os.getpid() != process:  # a fork of the script's own
+                os._exit(0)
+            self.send(data)
+
+        try:
+            sandbox.confine()
+            stage = Stage(request, sandbox)
+            if request.job == "scout":
+                _scout(stage, send)
+            answer = measure(stage) if request.job == "measure" else record(stage)
+            send(asdict(answer) | {"refused": stage.refused})
+        except BaseException as error:
+            send({"error": f"the trial could not be run ({type(error).__name__}: {error})"})
 
 
-def _scout(request: dict[str, Any], send: Callable[[dict[str, Any]], NoReturn]) -> NoReturn:
+def _end_this_group() -> NoReturn:
+    if sys.platform != "win32":
+        os.killpg(0, signal.SIGKILL)
+    os._exit(0)
+
+
+def _scout(stage: Stage, send: Callable[[dict[str, Any]], NoReturn]) -> NoReturn:
+    given = dict(os.environ)
+
     def report(module: str) -> NoReturn:
-        send({"module": module, "environment": dict(os.environ)})
+        settings = dict(os.environ.items() - given.items())
+        send({"module": module, "settings": settings, "refused": stage.refused})
 
     class Tripwire:
         def find_spec(self, name: str, *_: object) -> None:
             if name in _FRAMEWORKS:
                 report(name)
 
-    program = runner.Script(request["path"])
-    program.enter(request["arguments"])
     sys.meta_path.insert(0, Tripwire())
-    runner.run_to_end(program)
+    stage.run()
     report("tensorflow")
 
 
-def _import_framework(module: str, environment: dict[str, str]) -> None:
-    own = dict(os.environ)
-    os.environ.update(environment)
-    try:
+def _import_framework(module: str, settings: dict[str, str]) -> None:
+    given = dict(os.environ)
+    os.environ.update(settings)
+    with suppress(Exception):  # the script will meet the same error, and may have a way round it
         import_module(module)
-    except Exception:
-        return  # the script will meet the same error, and may have a way round it
-    finally:
-        os.environ.clear()  # the script will make its settings again
-        os.environ.update(own)
+    for name in settings:  # the script will make them again
+        os.environ.pop(name, None)
+    os.environ.update(given)

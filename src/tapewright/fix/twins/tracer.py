@@ -1,0 +1,87 @@
+"""Follows the user's code in a twin: the lines that run, what its names hold, and what it uses up."""
+
+from __future__ import annotations
+
+import inspect
+import itertools
+import sys
+import threading
+from collections import Counter
+from collections.abc import Callable
+from types import CodeType, FrameType
+from typing import Any
+
+import numpy as np
+
+from tapewright.capture.values import is_tensor, iterates_a_tensor, kind_of
+from tapewright.fix.twins.record import RESULT
+
+_ADVANCES, _ACTS = {"__next__", "get_next"}, {"step", "reset"}
+_CALLS_FOLLOWED, _RETURNS_EXAMINED, _ITEMS_EXAMINED = 500, 8, 8
+
+
+class Tracer:
+    def __init__(self, is_users: Callable[[str], bool]) -> None:
+        self._is_users = is_users
+        self.lines: set[tuple[str, int]] = set()
+        self.kinds: set[tuple[str, str, str, str]] = set()
+        """As in `Record`. An attribute has no file and no function, and `RESULT` names what is returned."""
+        self._uses: Counter[str] = Counter()
+        self._calls: Counter[CodeType] = Counter()
+
+    def __enter__(self) -> Tracer:
+        threading.settrace(self._on_call)
+        sys.settrace(self._on_call)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        sys.settrace(None)
+
+    def uses(self) -> dict[str, int]:
+        """Since this was last asked."""
+        uses, self._uses = self._uses, Counter()
+        return dict(uses)
+
+    def _on_call(self, frame: FrameType, _event: str, _: Any) -> Any:
+        code = frame.f_code
+        is_users = self._is_users(code.co_filename)
+        is_generator = is_users and code.co_flags & inspect.CO_GENERATOR and code.co_name != "<genexpr>"
+        if is_generator or code.co_name in _ADVANCES or code.co_name in _ACTS:
+            self._count(frame)
+        if not is_users:
+            return None
+        self._calls[code] += 1
+        return self._on_line if self._calls[code] <= _CALLS_FOLLOWED else None
+
+    def _count(self, frame: FrameType) -> None:
+        """Only what the user's code asks for: a library may read ahead, in a thread of its own."""
+        if frame.f_back and self._is_users(frame.f_back.f_code.co_filename):
+            name, owner = frame.f_code.co_name, type(frame.f_locals.get("self"))
+            is_environment = all(hasattr(owner, method) for method in _ACTS)
+            if is_environment if name in _ACTS else not iterates_a_tensor(owner):
+                self._uses[name if owner is type(None) else f"{owner.__name__}.{name}"] += 1
+
+    def _on_line(self, frame: FrameType, event: str, result: Any) -> Any:
+        code = frame.f_code
+        if event == "line":
+            self.lines.add((code.co_filename, frame.f_lineno))
+        elif event == "return" and self._calls[code] <= _RETURNS_EXAMINED:
+            names = {**frame.f_locals, RESULT: result}
+            self.kinds.update((code.co_filename, code.co_name, n, _kind(v)) for n, v in names.items())
+            attributes = dict(getattr(names.get("self"), "__dict__", {}))
+            self.kinds.update(("", "", name, _kind(value)) for name, value in attributes.items())
+        return self._on_line
+
+
+def _kind(value: Any, depth: int = 2) -> str:
+    """Such as `tensor`, `array` or `list of array, str`."""
+    cls = type(value)
+    if is_tensor(value):
+        return kind_of(value)
+    if issubclass(cls, np.ndarray | np.generic | float | int):
+        return "array"
+    if depth and issubclass(cls, list | tuple | dict):
+        items = itertools.islice(value.values() if issubclass(cls, dict) else value, _ITEMS_EXAMINED)
+        kinds = [_kind(item, depth - 1) for item in items]
+        return f"list of {', '.join(kinds if issubclass(cls, tuple) else sorted(set(kinds)))}"
+    return f"{cls.__module__}.{cls.__name__}"
