@@ -6,6 +6,7 @@ the program computes, so its own updates move the weights along one path, whethe
 
 from __future__ import annotations
 
+import inspect
 import math
 import sys
 import threading
@@ -75,18 +76,20 @@ class Steering(Patches):
         noise = np.random.default_rng([self._shapes[shape], *shape]).uniform(-_SHIFT, _SHIFT, shape)
         return value + tf.cast(noise, value.dtype) * tf.where(tf.equal(value, 0), tf.ones_like(value), value)
 
-    def _from_tape(self, original: Callable[..., Any], _: Any, *args: Any, **kwargs: Any) -> Any:
-        names = ["target", "source" if original.__name__ == "batch_jacobian" else "sources"]
-        target, sources = map((dict(zip(names, args, strict=False)) | kwargs).get, names)
-        return self._take(original.__name__, target, sources)
+    def _from_tape(self, original: Callable[..., Any], tape: Any, *args: Any, **kwargs: Any) -> Any:
+        given = inspect.signature(original).bind(tape, *args, **kwargs).arguments
+        sources = given.get("sources", given.get("source"))
+        return self._take(original.__name__, given["target"], sources, given.get("output_gradients"))
 
-    def _symbolic(self, _: Any, ys: Any, xs: Any, *__: Any, **___: Any) -> Any:
-        return self._take("gradient", ys, tf.nest.flatten(xs))
+    def _symbolic(self, _: Any, ys: Any, xs: Any, grad_ys: Any = None, *__: Any, **___: Any) -> Any:
+        return self._take("gradient", ys, tf.nest.flatten(xs), grad_ys)
 
-    def _take(self, kind: str, target: Any, sources: Any) -> Any:
+    def _take(self, kind: str, target: Any, sources: Any, weights: Any) -> Any:
         self._step()
         with internals.untaped():
             self._note(probe.total(target))
+            for weight in (each for each in tf.nest.flatten(weights) if each is not None):
+                self._note(probe.total(weight))  # they are as much a part of what is minimised
             flat = map(tf.convert_to_tensor, tf.nest.flatten(sources))
             made_up = [_made_up(kind, target, source, index) for index, source in enumerate(flat)]
         return tf.nest.pack_sequence_as(sources, made_up)

@@ -30,6 +30,10 @@ class StepLimit:
         self._steps = steps
         self._counts: Counter[Site] = Counter()
 
+    @property
+    def steps_begun(self) -> int:
+        return min(self._steps, max(self._counts.values(), default=0))
+
     def before_step(self, site: Site) -> None:
         self._counts[site] += 1
         if self._counts[site] > self._steps or self.is_reached:

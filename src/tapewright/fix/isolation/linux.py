@@ -1,4 +1,4 @@
-"""The Linux system calls that Python does not wrap. Each raises OSError."""
+"""What Linux offers and Python does not wrap. A call that fails raises OSError."""
 
 from __future__ import annotations
 
@@ -52,3 +52,19 @@ def filter_calls(instructions: Iterable[Instruction]) -> None:
     program = ctypes.create_string_buffer(code, len(code))
     forgo_new_privileges()
     call("prctl", _SET_SECCOMP, 2, struct.pack("HP", len(code) // 8, ctypes.addressof(program)), 0, 0)
+
+
+def peak_memory() -> int:
+    """Of this process, in bytes."""
+    return _size("VmHWM", Path("/proc/self/status"))
+
+
+def memory_to_be_had() -> int:
+    """What the machine has free, or less in a container."""
+    files = (Path("/sys/fs/cgroup", name) for name in ("memory.max", "memory/memory.limit_in_bytes"))
+    limits = [text for file in files if file.exists() and (text := file.read_text().strip()).isdigit()]
+    return min([_size("MemAvailable", Path("/proc/meminfo")), *map(int, limits)])
+
+
+def _size(name: str, table: Path) -> int:
+    return 1024 * int(table.read_text().partition(f"{name}:")[2].split()[0])

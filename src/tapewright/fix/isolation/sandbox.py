@@ -9,8 +9,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import ClassVar
 
-# Those that hold nothing, and accelerators. A disk, a camera or a robot's serial port is out of reach.
-_DEVICES = re.compile(r"null|zero|full|u?random|nvidia.*|dri|kfd|dxg|accel.*")
+_ACCELERATORS = re.compile(r"nvidia.*|kfd|dxg|accel.*")
+_HARMLESS = ("null", "zero", "full", "random", "urandom", "dri")
 
 
 class Sandbox:
@@ -49,8 +49,13 @@ class Sandbox:
         self.confine()
 
 
+def accelerators() -> list[Path]:
+    return [device for device in Path("/dev").iterdir() if _ACCELERATORS.fullmatch(device.name)]
+
+
 def open_devices() -> list[Path]:
-    return [device for device in Path("/dev").iterdir() if _DEVICES.fullmatch(device.name)]
+    """A disk, a camera or a robot's serial port is out of a trial's reach."""
+    return [*filter(Path.exists, (Path("/dev", name) for name in _HARMLESS)), *accelerators()]
 
 
 def grant_as_on(real: Path, copy: Path) -> None:

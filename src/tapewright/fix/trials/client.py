@@ -27,6 +27,10 @@ _WORKER = (
 _MOST_RETRIES = 16
 _SECONDS_TO_START, _SECONDS_TO_END = 120, 5
 
+Answer = dict[str, Any]
+Version = tuple[dict[str, str], dict[str, list[int]]]
+"""A twin's `texts` and `unmoved`, as in `Request`."""
+
 
 class Trials:
     def __init__(self, *, isolated: bool = True, network: bool = False) -> None:
@@ -34,6 +38,7 @@ class Trials:
         self._worker: _Worker | None = None
         self._setup: dict[str, Any] = {}
         self._writable: list[str] = []
+        self._could_pair = False
         self._now = time.time()
 
     def __enter__(self) -> Trials:
@@ -46,53 +51,57 @@ class Trials:
         """Why trials cannot be isolated here, if they are meant to be. None is run while there is one."""
         try:
             self._started()
-        except _NoAnswerError as error:
+        except _NoWorkerError as error:
             return str(error)
         return None
 
     def run(self, script: Script, texts: dict[str, str]) -> Outcome:
         """Under the diagnosis. `texts` stand in for files."""
-        try:
-            return Outcome.from_dict(self._ask(Request("measure", script, str(Path.cwd()), texts)))
-        except _NoAnswerError as error:
-            return Outcome(failure=str(error))
+        [answer] = self._ask([Request("measure", script, str(Path.cwd()), texts)])
+        return Outcome(failure=answer["error"]) if "error" in answer else Outcome.from_dict(answer)
 
-    def twin(self, script: Script, texts: dict[str, str], unmoved: dict[str, list[int]]) -> Record:
-        request = Request("twin", script, str(Path.cwd()), texts, unmoved=unmoved, now=self._now)
-        try:
-            return Record.from_dict(self._ask(request))
-        except _NoAnswerError as error:
-            return Record(failure=str(error))
+    def twins(self, script: Script, versions: list[Version]) -> list[Record]:
+        requests = [Request("twin", script, str(Path.cwd()), *each, now=self._now) for each in versions]
+        size = 2 if self._could_pair else 1
+        answers = [a for at in range(0, len(requests), size) for a in self._ask(requests[at : at + size])]
+        return [
+            Record(failure=each["error"]) if "error" in each else Record.from_dict(each) for each in answers
+        ]
 
-    def _ask(self, request: Request) -> dict[str, Any]:
-        self._setup = self._setup or self._answer(replace(request, job="scout"))
-        return self._answer(replace(request, setup=self._setup))
+    def _ask(self, requests: list[Request]) -> list[Answer]:
+        if not self._setup:
+            [answer] = self._answers([replace(requests[0], job="scout")])
+            if "error" in answer:
+                return [answer] * len(requests)
+            self._setup = answer
+        return self._answers([replace(request, setup=self._setup) for request in requests])
 
-    def _answer(self, request: Request) -> dict[str, Any]:
+    def _answers(self, requests: list[Request]) -> list[Answer]:
+        """Trials are run again while they fail on writes that the sandbox could have allowed."""
         for _ in range(_MOST_RETRIES):
             try:
-                answer = self._started().ask(replace(request, writable=self._writable))
+                answers = self._started().ask([replace(each, writable=self._writable) for each in requests])
             except queue.Empty:
                 self._stop()
-                wait = f"{request.script.timeout:g} s; see --timeout and --max-steps"
-                raise _NoAnswerError(f"it was still running after {wait}") from None
+                wait = f"{requests[0].script.timeout:g} s; see --timeout and --max-steps"
+                return [{"error": f"it was still running after {wait}"}] * len(requests)
             if sys.platform != "linux":  # there a worker serves only once
                 self._stop()
-            if not (refused := set(answer.pop("refused", ())) - set(self._writable)):
+            self._could_pair = all([answer.pop("could_pair", False) for answer in answers])  # noqa: C419
+            refused = {path for answer in answers for path in answer.pop("refused", ())}
+            if refused <= set(self._writable):
                 break
             self._writable += refused
-        return answer
+        return answers
 
     def _started(self) -> _Worker:
         if self._worker and not self._worker.is_alive:
             self._stop()
         if not self._worker:
             self._worker = _Worker({"isolated": self.isolated, "network": self.network})
-            try:
-                self._worker.read(_SECONDS_TO_START)
-            except _NoAnswerError:
+            if reason := self._worker.read(_SECONDS_TO_START).get("error"):
                 self._stop()
-                raise
+                raise _NoWorkerError(reason)
         return self._worker
 
     def _stop(self) -> None:
@@ -101,7 +110,7 @@ class Trials:
             worker.stop()
 
 
-class _NoAnswerError(Exception):
+class _NoWorkerError(Exception):
     pass
 
 
@@ -126,21 +135,20 @@ class _Worker:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
-    def ask(self, request: Request) -> dict[str, Any]:
+    def ask(self, requests: list[Request]) -> list[Answer]:
         assert self._process.stdin
         with suppress(BrokenPipeError):  # there will be no answer
-            self._process.stdin.write(json.dumps(asdict(request)).encode() + b"\n")
+            self._process.stdin.write(json.dumps(list(map(asdict, requests))).encode() + b"\n")
             self._process.stdin.flush()
-        return self.read(request.script.timeout)
+        return [self.read(request.script.timeout) for request in requests]
 
-    def read(self, timeout: float) -> dict[str, Any]:
+    def read(self, timeout: float) -> Answer:
+        if not (line := self._lines.get(timeout=timeout)):
+            self._lines.put(line)  # the worker is gone, for the next reader too
         try:
-            answer: dict[str, Any] = json.loads(self._lines.get(timeout=timeout))
+            return dict(json.loads(line))
         except ValueError:
-            raise _NoAnswerError("its process was killed, or left through os._exit") from None
-        if "error" in answer:
-            raise _NoAnswerError(answer["error"])
-        return answer
+            return {"error": "its process was killed, or left through os._exit"}
 
     def stop(self) -> None:
         """Closing the pipe is what tells it, and its trial, to end."""

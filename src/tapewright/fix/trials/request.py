@@ -23,12 +23,12 @@ class Request:
     folder: str
     texts: dict[str, str] = field(default_factory=dict)
     """These stand in for files."""
+    unmoved: dict[str, list[int]] = field(default_factory=dict)
+    """For a twin: the lines whose variables keep their initial values."""
     writable: list[str] = field(default_factory=list)
     """Paths that the sandbox kept an earlier trial from writing."""
     setup: dict[str, Any] = field(default_factory=dict)
     """What the scout found: the framework that the script imports, and the variables that it sets first."""
-    unmoved: dict[str, list[int]] = field(default_factory=dict)
-    """For a twin: the lines whose variables keep their initial values."""
     now: float = 0.0
     """For a twin: where its clock starts."""
 

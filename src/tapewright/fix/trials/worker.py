@@ -1,4 +1,4 @@
-"""The process that runs trials: a request on each line of stdin, and its answer on a line of stdout.
+"""The process that runs trials: a line of stdin lists those to run at once, and each answers on a line.
 
 The first request scouts which framework the script imports, and what it sets in the environment before that.
 The framework is then imported once, and every trial is a fork.
@@ -6,6 +6,7 @@ The framework is then imported once, and every trial is a fork.
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import signal
@@ -15,10 +16,10 @@ from contextlib import suppress
 from dataclasses import asdict
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, BinaryIO, NoReturn
 
 from tapewright.fix.isolation import best_sandbox, keeper, linux
-from tapewright.fix.isolation.sandbox import Sandbox
+from tapewright.fix.isolation.sandbox import Sandbox, accelerators
 from tapewright.fix.trials.measuring import measure
 from tapewright.fix.trials.request import Request
 from tapewright.fix.trials.staging import Stage
@@ -54,17 +55,20 @@ class Worker:
         sandbox.shield_worker()
         os.write(self._answers, b"{}\n")
         for line in os.fdopen(self._requests, "rb"):
-            request = Request.from_dict(json.loads(line))
-            if request.setup:
-                _import_framework(**request.setup)
+            first, *_ = requests = [Request.from_dict(each) for each in json.loads(line)]
+            if first.setup:
+                _import_framework(**first.setup)
             if not _CAN_FORK:
                 keeper.when_closed(self._requests, _end_this_group)
-                os.chdir(request.folder)
-                self._run(request, sandbox)
-            if not (child := os.fork()):
-                self._keep(request, sandbox)
-            os.waitpid(child, 0)
-            os.write(self._answers, b"\n")  # only now, so that an answer means that the trial is over
+                os.chdir(first.folder)
+                self._run(first, sandbox)
+            answers = []
+            for child, pipe in [self._start(request, sandbox) for request in requests]:
+                with pipe:
+                    answers.append(pipe.read() + b"\n")
+                os.waitpid(child, 0)
+            with os.fdopen(self._answers, "wb", closefd=False) as stream:
+                stream.writelines(answers)  # only now, so that an answer means that the trial is over
 
     def send(self, data: dict[str, Any]) -> NoReturn:
         """Leaves at once, so that the script's exit handlers save nothing from a run that was cut short."""
@@ -74,7 +78,14 @@ class Worker:
             _end_this_group()
         os._exit(0)
 
-    def _keep(self, request: Request, sandbox: Sandbox) -> NoReturn:
+    def _start(self, request: Request, sandbox: Sandbox) -> tuple[int, BinaryIO]:
+        """Returns the trial's keeper, and the pipe from which its answer comes."""
+        reading, writing = os.pipe()
+        if child := os.fork():
+            os.close(writing)
+            return child, os.fdopen(reading, "rb")
+        os.close(self._answers)
+        self._answers = writing
         try:
             writable = [Path(request.folder, path) for path in (*request.writable, *request.texts)]
             script = [] if request.script.is_module else [Path(request.folder, request.script.path)]
@@ -99,9 +110,16 @@ class Worker:
             if request.job == "scout":
                 _scout(stage, send)
             answer = measure(stage) if request.job == "measure" else record(stage)
-            send(asdict(answer) | {"refused": stage.refused})
+            send(asdict(answer) | {"refused": stage.refused, "could_pair": _could_pair(sandbox)})
         except BaseException as error:
             send({"error": f"the trial could not be run ({type(error).__name__}: {error})"})
+
+
+def _could_pair(sandbox: Sandbox) -> bool:
+    """Whether two trials like this one could run at once. TensorFlow takes all of an accelerator's memory."""
+    if not sandbox.is_private or sandbox.network or accelerators() or len(os.sched_getaffinity(0)) < 2:
+        return False
+    return 4 * linux.peak_memory() < linux.memory_to_be_had()
 
 
 def _end_this_group() -> NoReturn:
@@ -130,8 +148,11 @@ def _scout(stage: Stage, send: Callable[[dict[str, Any]], NoReturn]) -> NoReturn
 def _import_framework(module: str, settings: dict[str, str]) -> None:
     given = dict(os.environ)
     os.environ.update(settings)
+    gc.disable()  # the import makes very many objects that stay, and no trial need look at them again
     with suppress(Exception):  # the script will meet the same error, and may have a way round it
         import_module(module)
+    gc.freeze()
+    gc.enable()
     for name in settings:  # the script will make them again
         os.environ.pop(name, None)
     os.environ.update(given)

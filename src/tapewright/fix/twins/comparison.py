@@ -7,9 +7,10 @@ import math
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import partial
 from typing import Literal, NamedTuple
 
-from tapewright.fix.twins.record import Record, Step, Summary
+from tapewright.fix.twins.record import Record, Stretch, Summary
 
 RELATIVE_TOLERANCE = 1e-4
 ABSOLUTE_TOLERANCE = 1e-6
@@ -23,8 +24,9 @@ _TOKEN = re.compile(r"(-?\d+\.?\d*(?:e[-+]?\d{1,3})?)|([^\W\d]+)")
 
 
 class Difference(NamedTuple):
+    stretch: int
+    """Its index."""
     step: int
-    """From 1."""
     kind: Literal["use", "draw", "loss", "value", "output", "ending"]
     subject: str
     """What differs, the same at every step."""
@@ -53,38 +55,41 @@ class Difference(NamedTuple):
 
 def differences(before: Record, after: Record) -> Iterator[Difference]:
     """Step by step, as far as the original gets: one that is broken may die even on made-up gradients."""
-    ends = [len(record.steps) - 1 for record in (before, after) if record.failure]
+    ends = [len(record.stretches) - 1 for record in (before, after) if record.failure]
     largest = 0.0
-    for index, (old, new) in enumerate(zip(before.steps, after.steps, strict=False)):
+    for index, (old, new) in enumerate(zip(before.stretches, after.stretches, strict=False)):
         if index in ends:
             break
         # Rounding errors are those of the loss's terms, also at a step where the terms nearly cancel.
         largest = max([largest, *(abs(loss) for loss in old.losses if math.isfinite(loss))])
-        yield from _in_step(index + 1, old, new, largest)
-    if after.failure and (not before.failure or len(after.steps) < len(before.steps)):
-        yield Difference(len(after.steps), "ending", "", "a good one", after.failure)
+        yield from _in_stretch(index, old, new, largest)
+    if after.failure and (not before.failure or len(after.stretches) < len(before.stretches)):
+        step = after.stretches[-1].step if after.stretches else 0
+        yield Difference(len(after.stretches), step, "ending", "", "a good one", after.failure)
 
 
 def steps_compared(before: Record, after: Record) -> int:
-    return sum(bool(old.losses and new.losses) for old, new in zip(before.steps, after.steps, strict=False))
+    pairs = zip(before.stretches, after.stretches, strict=False)
+    return max((old.step for old, new in pairs if old.losses and new.losses), default=0)
 
 
-def _in_step(step: int, old: Step, new: Step, largest: float) -> Iterator[Difference]:
+def _in_stretch(index: int, old: Stretch, new: Stretch, largest: float) -> Iterator[Difference]:
+    differs = partial(Difference, index, old.step)
     for name in sorted(old.uses.keys() | new.uses.keys()):
         if old.uses.get(name) != new.uses.get(name):
-            yield Difference(step, "use", name, str(old.uses.get(name, 0)), str(new.uses.get(name, 0)))
+            yield differs("use", name, str(old.uses.get(name, 0)), str(new.uses.get(name, 0)))
     for name in old.draws:
         if old.draws[name] != new.draws.get(name, old.draws[name]):
-            yield Difference(step, "draw", name)
+            yield differs("draw", name)
     for first, second in itertools.zip_longest(old.losses, new.losses):
         if not is_close(first, second, scale=largest / 10):
-            yield Difference(step, "loss", "", *(_shown(loss) for loss in (first, second)))
+            yield differs("loss", "", *(_shown(loss) for loss in (first, second)))
     for name in old.values:
         if name in new.values and not _is_same_value(old.values[name], new.values[name]):
-            yield Difference(step, "value", name, _described(old.values[name]), _described(new.values[name]))
+            yield differs("value", name, _described(old.values[name]), _described(new.values[name]))
     for one, other in itertools.zip_longest(old.output, new.output, fillvalue=""):
         for subject in _changed_tokens(one, other):
-            yield Difference(step, "output", subject, f"`{one[:80]}`", f"`{other[:80]}`")
+            yield differs("output", subject, f"`{one[:80]}`", f"`{other[:80]}`")
 
 
 def is_close(first: float | None, second: float | None, *, scale: float = 0.0) -> bool:

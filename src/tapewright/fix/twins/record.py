@@ -19,9 +19,11 @@ class Summary(NamedTuple):
 
 
 @dataclass
-class Step:
+class Stretch:
     """All that happened after one gradient call, up to and including the next. The last may have none."""
 
+    step: int
+    """The training step, from 1. A GAN has two stretches in each."""
     output: list[str] = field(default_factory=list)
     uses: dict[str, int] = field(default_factory=dict)
     """How often each environment was stepped or reset, and each iterator advanced."""
@@ -34,7 +36,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Record:
-    steps: list[Step] = field(default_factory=list)
+    stretches: list[Stretch] = field(default_factory=list)
     lines: dict[str, list[int]] = field(default_factory=dict)
     """Those that ran, for each of the user's files."""
     kinds: list[tuple[str, str, str, str]] = field(default_factory=list)
@@ -43,12 +45,12 @@ class Record:
 
     @property
     def losses(self) -> list[float]:
-        return [loss for step in self.steps for loss in step.losses]
+        return [loss for stretch in self.stretches for loss in stretch.losses]
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Record:
         """Undoes `dataclasses.asdict`, and JSON."""
-        for step in data["steps"]:
-            step["values"] = {name: Summary(*summary) for name, summary in step["values"].items()}
-        steps = [Step(**step) for step in data["steps"]]
-        return cls(steps, data["lines"], list(map(tuple, data["kinds"])), data["failure"])
+        stretches = [Stretch(**each) for each in data["stretches"]]
+        for stretch in stretches:
+            stretch.values = {name: Summary(*summary) for name, summary in stretch.values.items()}
+        return cls(stretches, data["lines"], list(map(tuple, data["kinds"])), data["failure"])

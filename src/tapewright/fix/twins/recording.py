@@ -10,7 +10,7 @@ from tapewright.capture.stacks import Stacks
 from tapewright.capture.steps import StepLimit
 from tapewright.fix.trials.staging import Stage, seed_everything
 from tapewright.fix.twins import surroundings
-from tapewright.fix.twins.record import Record, Step
+from tapewright.fix.twins.record import Record, Stretch
 from tapewright.source.sites import Site
 
 
@@ -25,22 +25,22 @@ def record(stage: Stage) -> Record:
         origin = last and stacks.origin_of(last.code.co_filename, last.line)
         return origin is not None and origin[1] in stage.request.unmoved.get(shown(origin[0]), ())
 
-    def end_step(*, looks: bool) -> None:
-        if steps:
-            steps[-1].losses = steering.losses()
+    def end_stretch(*, looks: bool) -> None:
+        if stretches:
+            stretches[-1].losses = steering.losses()
         state = State(is_users, looks=looks)
-        steps.append(Step(printed.copy(), tracer.uses(), state.draws, state.values))
+        stretches.append(Stretch(limit.steps_begun, printed.copy(), tracer.uses(), state.draws, state.values))
         printed.clear()
 
     def before_step(site: Site) -> None:
         limit.before_step(site)
         # A difference in what names hold tends to last, and looking at them all takes time.
-        end_step(looks=len(steps) < 4 or len(steps).bit_count() == 1)
+        end_stretch(looks=len(stretches) < 4 or len(stretches).bit_count() == 1)
 
     stacks, limit = Stacks(), StepLimit(stage.request.script.max_steps)
     stacks.own_folders += stage.program.own_folders()
     is_users, shown = cache(stacks.is_users), cache(stage.shown)
-    steps: list[Step] = []
+    stretches: list[Stretch] = []
     printed: list[str] = []
     seed_everything()
     with Patches() as patches, Steering(stacks, before_step, is_unmoved) as steering:
@@ -48,9 +48,9 @@ def record(stage: Stage) -> Record:
         surroundings.stop_clocks(patches, is_users, stage.request.now)
         with Tracer(is_users) as tracer:
             failure = stage.run(lambda: limit.is_reached)
-        end_step(looks=failure is None)
+        end_stretch(looks=failure is None)
     lines = defaultdict(list)
     for filename, line in filter(None, (stacks.origin_of(*place) for place in tracer.lines)):
         lines[shown(filename)].append(line)
     kinds = [(path and shown(path), function, name, kind) for path, function, name, kind in tracer.kinds]
-    return Record(steps, dict(lines), kinds, failure)
+    return Record(stretches, dict(lines), kinds, failure)

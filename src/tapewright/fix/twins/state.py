@@ -20,6 +20,7 @@ from tapewright.fix.twins.record import Summary
 
 _MOST_OBJECTS, _MOST_NUMBERS, _MOST_KEYS, _ITEMS_AT_EACH_END = 5000, 100_000, 64, 8
 _ITERATORS = {type(iter([])), type(iter(())), type(iter(range(0)))}
+_PRELOADED = set(sys.modules) - {"__main__"}  # thousands, and from before the script began
 _GAMES = {"gym", "gymnasium"}
 
 Named = Iterator[tuple[str, Any]]
@@ -45,7 +46,8 @@ class State:
 
     def _roots(self) -> Named:
         """The globals of the user's modules, and the locals of the functions that are running."""
-        for name, module in sorted(sys.modules.copy().items()):
+        for name in sorted(sys.modules.copy().keys() - _PRELOADED):
+            module = sys.modules.get(name)
             file = vars(module).get("__file__") if type(module) is ModuleType else None
             if isinstance(file, str) and self._is_users(file):
                 yield from _public("" if name == "__main__" else f"{name}:", vars(module), hidden="__")

@@ -63,7 +63,7 @@ class Judge:
             changes = [self._compare(*leg, edited) for leg in _legs(trial)]
         except _ObjectionError as error:
             return Verdict(trial, str(error))
-        before, after = self._twin(original, edited), self._twin(patch, edited)
+        before, after = self._twins([original, patch], edited)
         exposure, steps = Exposure(original, patch, before, after), steps_compared(before, after)
         doubts = exposure.doubts()
         if steps < 2 <= steps_compared(after, after):
@@ -74,34 +74,35 @@ class Judge:
         self, start: Patch, end: Patch, change: Change, trial: Trial, edited: list[Changes]
     ) -> Difference | None:
         """Returns the change of the loss that was declared, if it came."""
-        before, after = self._twin(start, edited), self._twin(end, edited)
+        before, after = self._twins([start, end], edited)
         if not any(map(math.isfinite, before.losses)):
             reason = f": {before.failure}" if before.failure else ""
             raise _ObjectionError(f"could not compare: without the patch, the script gives no loss{reason}")
         moved = {name for changes in edited for name in changes.moved_names}
         found = [each for each in differences(before, after) if each.root not in moved]
         declared = next((each for each in found if each.kind == "loss"), None)
-        if change is Change.NONE or (change is Change.REFRESH and declared and declared.step == 1):
+        if change is Change.NONE or (change is Change.REFRESH and declared and declared.stretch == 0):
             declared = None
         if declared and change is Change.REFRESH and trial.outcome.has_idle_forward_pass:
             raise _ObjectionError("it would compute afresh what the tape compares with its own forward pass")
         if declared:
             # Values go their own way from here on, but until the loss has changed no more may be used up.
-            last = declared.step - (change is Change.VALUE)
-            found = [d for d in found if d.step <= last and d is not declared and _is_undeclared(d, change)]
+            last = declared.stretch - (change is Change.VALUE)
+            found = [
+                d for d in found if d.stretch <= last and d is not declared and _is_undeclared(d, change)
+            ]
         if found:
-            found = _beyond_noise(found, before, self._twin(start, edited, again=True))
+            found = _beyond_noise(found, before, *self._twins([start], edited, again=True))
         if found:
             raise _ObjectionError(str(found[0]))
         return declared
 
-    def _twin(self, patch: Patch, edited: list[Changes], *, again: bool = False) -> Record:
-        unmoved = {changes.new.path: _lines_of_edited_variables(patch, changes) for changes in edited}
-        unmoved = {path: lines for path, lines in unmoved.items() if lines}
-        key = json.dumps([patch.texts, unmoved, again], sort_keys=True)
-        if key not in self._records:
-            self._records[key] = self._trials.twin(self._script, patch.texts, unmoved)
-        return self._records[key]
+    def _twins(self, patches: list[Patch], edited: list[Changes], *, again: bool = False) -> list[Record]:
+        versions = [(patch.texts, _edited_variables(patch, edited)) for patch in patches]
+        keys = [json.dumps([version, again], sort_keys=True) for version in versions]
+        new = {key: version for key, version in zip(keys, versions, strict=True) if key not in self._records}
+        self._records.update(zip(new, self._trials.twins(self._script, list(new.values())), strict=True))
+        return [self._records[key] for key in keys]
 
 
 def _legs(trial: Trial) -> Iterator[tuple[Patch, Patch, Change, Trial]]:
@@ -168,7 +169,7 @@ def _is_moved(changes: Changes, call: ast.Call) -> bool:
 
 
 def _is_undeclared(difference: Difference, change: Change) -> bool:
-    return difference.kind in ("use", "draw") or (change is Change.REFRESH and difference.step == 1)
+    return difference.kind in ("use", "draw") or (change is Change.REFRESH and difference.stretch == 0)
 
 
 def _beyond_noise(found: list[Difference], before: Record, again: Record) -> list[Difference]:
@@ -179,15 +180,16 @@ def _beyond_noise(found: list[Difference], before: Record, again: Record) -> lis
     return [each for each in found if (each.kind, each.subject) not in noise]
 
 
-def _lines_of_edited_variables(patch: Patch, whole: Changes) -> list[int]:
+def _edited_variables(patch: Patch, edited: list[Changes]) -> dict[str, list[int]]:
     """A variable that the patch drops, or makes in another way, must not be moved in one twin alone."""
-    file = patch.file(whole.new.path)
-    edited = [*Changes(whole.old, file).added, *Changes(file, whole.new).removed]
-    calls = [
-        call for statement in edited for part in syntax.expressions(statement) for call in syntax.calls(part)
-    ]
-    made = [call for call in calls if syntax.last_name(call.func) == "Variable"]
-    return sorted({line for call in made for line in own_lines(file.statement(call))})
+    lines: dict[str, list[int]] = {}
+    for whole in edited:
+        file = patch.file(whole.new.path)
+        for statement in [*Changes(whole.old, file).added, *Changes(file, whole.new).removed]:
+            calls = [call for part in syntax.expressions(statement) for call in syntax.calls(part)]
+            if any(syntax.last_name(call.func) == "Variable" for call in calls):
+                lines.setdefault(file.path, []).extend(own_lines(statement))
+    return lines
 
 
 def train_alike(first: Outcome, second: Outcome) -> bool:
