@@ -101,3 +101,67 @@ def test_the_step_limit_is_not_taken_for_the_end(mend):
     said = mend("late_fault.py").said
     assert "stopped at the step limit" in said
     assert "No fault found" not in said
+
+
+@pytest.mark.parametrize("snapshot", ["float(error)", "error.numpy()", "np.array(error)"])
+def test_a_snapshot_stays_behind_when_its_source_moves_into_the_loop(run, snapshot):
+    before = f"error = tf.reduce_mean(net(x) ** 2)\nfirst = {snapshot}"
+    fixed = run(step("loss = error / first", before=before))
+    assert f"{before}\nfor" in fixed.text
+    assert names_after()["loss"] < 1
+
+
+@pytest.mark.parametrize("before", ["new = net(x)\nold = new", "old = net(x)\nnew = net(x)"])
+def test_nothing_moves_into_the_loop_if_the_source_does_not_say_which_is_the_snapshot(run, before):
+    assert run(step("loss = tf.reduce_mean(tf.exp(new - old))", before=before)).diff == ""
+
+
+def test_a_second_pass_beside_late_or_early_work_is_left_to_the_user(run):
+    work = ["other = tf.sigmoid(net(later))", "loss = tf.reduce_mean((y - other) ** 2)"]
+    late = step("y = net(x)").replace(
+        "    sgd.apply", "".join(f"    {line}\n" for line in work) + "    sgd.apply"
+    )
+    for source in (late, step(work[1], each=["y = net(x)", work[0]])):
+        fixed = run(source)
+        assert (fixed.status, fixed.said.count("Verified")) == (1, 2)
+
+
+def test_a_variable_that_is_reset_now_and_then_is_still_read(run):
+    forward = ["state.assign(net(x))", "if _ > 99:", "    state.assign(x[:, :2])", "loss = tf.norm(state)"]
+    assert run(step(*forward, before="state = tf.Variable(tf.zeros((8, 2)))")).diff == ""
+
+
+def test_readers_of_a_python_float_still_get_one(run):
+    forward = ["value = float(tf.reduce_mean(net(x)))", "loss = tf.square(value)"]
+    assert (
+        "json.dumps(float(value))"
+        in run(step(*forward, before="import json", after=["json.dumps(value)"])).text
+    )
+
+
+def test_labels_that_are_made_from_the_prediction_get_no_gradient(run):
+    forward = [
+        "p = tf.nn.softmax(net(x)).numpy()",
+        "labels = np.float32([[0.8, 0]] * 8) + 0.2 * p",
+        "loss = tf.reduce_mean(keras.losses.categorical_crossentropy(labels, p))",
+    ]
+    assert "gradient into a target" in run(step(*forward)).said
+
+
+def test_the_trained_model_takes_the_place_of_the_prediction_and_not_of_the_target(run):
+    loss = "loss = tf.reduce_mean((slow(x) - (x[:, :2] + 0.9 * slow(later))) ** 2)"
+    fixed = run(step(loss, before="slow = keras.models.clone_model(net)"))
+    assert "(net(x) - (x[:, :2] + 0.9 * slow(later)))" in fixed.text
+
+
+def test_a_lone_softmax_that_stands_for_a_number_does_not_just_become_a_sigmoid(run):
+    before = 'net = keras.Sequential([keras.Input((3,)), keras.layers.Dense(1, "softmax")])'
+    fixed = run(step("loss = tf.reduce_mean((net(x) - 50) ** 2)", before=before, repeats="range(4)"))
+    assert fixed.status == 1
+    assert "Dense(1, None)" in fixed.diff
+
+
+def test_a_script_that_prints_how_long_it_took_is_mended(run):
+    took = "print(f'{(datetime.now() - start).total_seconds():.2f}')"
+    before = "from datetime import datetime\nstart = datetime.now()"
+    assert run(step("loss = tf.reduce_mean(net.predict(x))", before=before) + took).status == 0

@@ -13,6 +13,7 @@ from tapewright.findings import Finding, Location, Related
 from tapewright.fix.editing import Edit, Proposal
 from tapewright.fix.patch import Patch
 from tapewright.fix.remedies import propose
+from tapewright.fix.trials.outcome import Outcome
 
 IMPORTS = "import numpy as np\nimport tensorflow as tf\nnp.seterr()\n"
 
@@ -37,7 +38,7 @@ def patches(rule, marked, encoding="utf-8"):
     Path("a.py").write_bytes(unmarked(marked).encode(encoding))
     story = tuple(Related("", span) for span in spans("⟦.*?⟧"))
     finding, start = Finding(rule, "none", "", "", "", spans("«.*?»")[0], (), story), Patch()
-    return [start.extended([proposal]) for proposal in propose(finding, start, "a.py")]
+    return [start.extended([proposal]) for proposal in propose(finding, start, Outcome(main="a.py"))]
 
 
 def mended(rule, marked):

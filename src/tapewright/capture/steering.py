@@ -23,7 +23,7 @@ from tapewright.capture.patches import Patches
 from tapewright.capture.stacks import Stacks
 from tapewright.source.sites import Site
 
-_TAKES_GRADIENTS = "_tapewright_steered"
+_FIRST_GRADIENT = "_tapewright_steered"
 _SHIFT, _SLOPE = 0.1, 0.3
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))  # its multiples never fall into a pattern
 _LOSSES_IN_A_RUN = 256
@@ -85,7 +85,7 @@ class Steering(Patches):
         return self._take("gradient", ys, tf.nest.flatten(xs), grad_ys)
 
     def _take(self, kind: str, target: Any, sources: Any, weights: Any) -> Any:
-        self._step()
+        self._step(self._stacks.here().site)
         with internals.untaped():
             self._note(probe.total(target))
             for weight in (each for each in tf.nest.flatten(weights) if each is not None):
@@ -95,9 +95,9 @@ class Steering(Patches):
         return tf.nest.pack_sequence_as(sources, made_up)
 
     def _called(self, original: Callable[..., Any], function: Any, *args: Any, **kwargs: Any) -> Any:
-        if not hasattr(function.graph, _TAKES_GRADIENTS):
+        if (site := getattr(function.graph, _FIRST_GRADIENT, None)) is None:
             return original(function, *args, **kwargs)
-        self._step()
+        self._step(site)
         results = original(function, *args, **kwargs)
         if tf.executing_eagerly():
             count, *losses = self._log.numpy().tolist()
@@ -105,11 +105,11 @@ class Steering(Patches):
             self._log.assign(tf.zeros_like(self._log))
         return results
 
-    def _step(self) -> None:
+    def _step(self, site: Site) -> None:
         if (graph := internals.current_graph()) is None:
-            self._before_step(self._stacks.here().site)
+            self._before_step(site)
         else:
-            setattr(functions.enclosing_function(graph), _TAKES_GRADIENTS, True)
+            vars(functions.enclosing_function(graph)).setdefault(_FIRST_GRADIENT, site)
 
     def _note(self, loss: Any) -> None:
         """A graph writes to a variable, since XLA can call no Python: how many, then the latest first."""

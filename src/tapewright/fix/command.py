@@ -23,6 +23,7 @@ from tapewright.source.notebook import is_notebook
 CLEAN, FAULTS_REMAIN, NOTHING_SEEN = 0, 1, 5
 
 _NETWORK_TROUBLE = re.compile("connect|network|resol|url|socket|gaierror|time.?out", re.IGNORECASE)
+_SANDBOX_TROUBLE = re.compile("cross-device|Permission denied|Read-only|not permitted|No space|/dev/")
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
@@ -71,6 +72,8 @@ def _nothing_found(script: Script, trials: Trials, outcome: Outcome) -> int:
         failure = harmless(outcome.failure)
         if trials.isolated and not trials.network and _NETWORK_TROUBLE.search(failure):
             failure += "\nTrials have no network, unless you pass --allow-network."
+        elif trials.isolated and _SANDBOX_TROUBLE.search(failure):
+            failure += "\nIf it works under python, the isolation is the cause; see --no-isolation."
         raise UsageError(f"{script.path} fails, and no cut gradient was seen: {failure}")
     for reason in outcome.unseen:
         _say(f"not checked: {reason}")

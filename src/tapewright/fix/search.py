@@ -35,7 +35,7 @@ def search(script: Script, trials: Trials, baseline: Trial) -> Result:
     result, waiting, tried = Result(), deque([baseline]), [baseline.patch.texts]
     while waiting:
         parent = waiting.popleft()
-        for patch in _candidates(baseline.outcome.main, parent, result):
+        for patch in _candidates(parent, result):
             if patch.texts in tried:
                 continue
             if len(tried) > MAX_PATCHES:
@@ -50,10 +50,10 @@ def search(script: Script, trials: Trials, baseline: Trial) -> Result:
     return result
 
 
-def _candidates(script: str, parent: Trial, result: Result) -> Iterator[Patch]:
+def _candidates(parent: Trial, result: Result) -> Iterator[Patch]:
     choices = []
     for finding in parent.outcome.findings:
-        if proposals := propose(finding, parent.patch, script):
+        if proposals := propose(finding, parent.patch, parent.outcome):
             choices.append(proposals)
         elif _fault(finding) not in map(_fault, result.remaining):
             result.remaining.append(finding)

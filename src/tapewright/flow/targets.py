@@ -16,6 +16,7 @@ _LOGARITHMS = SOFTMAXES - {"Softmax"} | {"Log"}
 _MIXES = {"Add", "AddV2", "Select", "SelectV2", "TensorScatterAdd", "TensorScatterUpdate"}
 _MOVES = {"Cast", "ConcatV2", "Identity", "Pack", "StridedSlice", "Unpack"}
 _MOVES |= {"ExpandDims", "Reshape", "Squeeze"}
+_ERRORS = {"Sub", "SquaredDifference", "SoftmaxCrossEntropyWithLogits"}
 _STANDARDISES = {"Neg", "RealDiv", "Sub"}
 
 
@@ -29,14 +30,23 @@ class Targets:
 
     def _is_reached_at(self, vertex: Vertex) -> bool:
         sides, site = self._live_inputs(vertex), vertex.node.site
+
+        def is_bootstrapped(side: Vertex) -> bool:
+            # Within one library call, such as a cross-entropy, the same shape is only its formula.
+            return self._comes_from(
+                side, _MOVES, lambda v: v.node.site is not site and self._has_data_added(v)
+            )
+
+        if vertex.node.op in _ERRORS and len(sides) == 1:  # only the target is trained
+            idle = [edge.tail for edge in vertex.inputs if edge.tail not in sides]
+            return is_bootstrapped(sides[0]) and any(map(_is_a_prediction, idle))
         if len(set(sides)) != 2:
             return False
-        if vertex.node.op in ("Sub", "SquaredDifference"):  # prediction - (reward + bootstrap)
-            # Within one library call, such as a cross-entropy, the same shape is only its formula.
-            return any(
-                self._comes_from(side, _MOVES, lambda v: v.node.site is not site and self._has_data_added(v))
-                for side in sides
-            )
+        if vertex.node.op in _ERRORS:  # prediction - (reward + bootstrap)
+            return any(map(is_bootstrapped, sides))
+        has_logarithm = any(side.node.op in _LOGARITHMS for side in sides)
+        if vertex.node.op == "Mul" and has_logarithm and any(map(is_bootstrapped, sides)):
+            return True  # (label + bootstrap) * log(prediction)
         if vertex.node.op == "Mul":  # log-probability * (return - value)
             orders = (sides, sides[::-1])
             return any(
@@ -73,6 +83,12 @@ class Targets:
 
     def _live_inputs(self, vertex: Vertex) -> list[Vertex]:
         return [edge.tail for edge in vertex.inputs if edge.tail in self._live and edge.carries_gradient]
+
+
+def _is_a_prediction(vertex: Vertex) -> bool:
+    """It comes straight from a layer, with nothing mixed in."""
+    behind = upstream([vertex], lambda edge: edge.head.is_plumbing or edge.head.node.op in _MOVES)
+    return any(each.node.layer and each.node.op not in _MOVES and not each.is_plumbing for each in behind)
 
 
 def has_idle_forward_pass(call: GradientCall) -> bool:

@@ -10,6 +10,7 @@ from tapewright.fix.editing import NoEditError, Proposal
 from tapewright.fix.patch import Patch
 from tapewright.fix.remedies import host, placement, sources, wrappers
 from tapewright.fix.remedies.fault import Fault
+from tapewright.fix.trials.outcome import Outcome
 from tapewright.source.reading import UnreadableError
 
 # The other rules have none. Removing a `stop_gradient`, unfreezing a model or wiring in an unused layer
@@ -40,11 +41,11 @@ _REMEDIES: dict[str, list[Callable[[Fault], Iterator[Proposal]]]] = {
 }
 
 
-def propose(finding: Finding, patch: Patch, script: str) -> list[Proposal]:
+def propose(finding: Finding, patch: Patch, outcome: Outcome) -> list[Proposal]:
     """The alternatives for one finding in the files as `patch` leaves them, the likeliest first."""
     proposals: list[Proposal] = []
     for remedy in _REMEDIES.get(finding.rule, []):
         with suppress(NoEditError, UnreadableError):
-            for proposal in remedy(Fault.of(finding, patch, script)):
+            for proposal in remedy(Fault.of(finding, patch, outcome)):
                 proposals.append(proposal)
     return proposals

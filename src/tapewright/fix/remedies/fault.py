@@ -11,7 +11,10 @@ from tapewright.fix import syntax
 from tapewright.fix.editing import Change, Edit, File, NoEditError, Proposal
 from tapewright.fix.effects import Effects
 from tapewright.fix.patch import Patch
+from tapewright.fix.trials.outcome import Outcome
 from tapewright.source.document import Spanned
+
+_NOISE = 1e-4
 
 Place = tuple[File, Spanned]
 
@@ -26,13 +29,17 @@ class Fault:
     files: tuple[File, ...]
     """The files that the story touches, and the script."""
     patch: Patch
+    stalled_losses: tuple[float, ...]
+    """Those for which a gradient was zero, or only noise."""
 
     @classmethod
-    def of(cls, finding: Finding, patch: Patch, script: str) -> Fault:
+    def of(cls, finding: Finding, patch: Patch, outcome: Outcome) -> Fault:
         spans = [finding.location, *(step.location for step in finding.related)]
         story = [(patch.file(span.path), syntax.node_at(patch.file(span.path), span)) for span in spans]
-        files = dict.fromkeys([*(file for file, _ in story), patch.file(script)])
-        return cls(finding, *story[0], tuple(story), tuple(files), patch)
+        files = dict.fromkeys([*(file for file, _ in story), patch.file(outcome.main)])
+        stalled = [m for m in outcome.measures if any(n is not None and n < _NOISE for n in m.norms)]
+        losses = tuple(measure.loss for measure in stalled if measure.loss is not None)
+        return cls(finding, *story[0], tuple(story), tuple(files), patch, losses)
 
     @property
     def statement(self) -> ast.stmt:

@@ -96,6 +96,21 @@ def kind_of(file: File, node: ast.AST, asking: tuple[ast.AST, ...] = ()) -> Kind
     return None
 
 
+def is_python_float(file: File, node: ast.expr, depth: int = 8) -> bool:
+    """And not one of NumPy's, which `json` for one refuses."""
+    match written(file, node) if depth else None:
+        case ast.Call() as call:
+            return (name := callee(file, call)) in ("float", ".item") or name.startswith(
+                ("math.", "statistics.")
+            )
+        case ast.BinOp(left, _, right):
+            sides = [side for side in (left, right) if not isinstance(written(file, side), ast.Constant)]
+            return all(is_python_float(file, side, depth - 1) for side in sides)
+        case ast.UnaryOp(ast.USub(), operand):
+            return is_python_float(file, operand, depth - 1)
+    return False
+
+
 def _of_operation(operator: ast.operator, kinds: set[Kind | None]) -> Kind | None:
     if isinstance(operator, ast.BitAnd | ast.BitOr):
         return Kind.MASK if Kind.MASK in kinds else None

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from tapewright.fix import syntax
 from tapewright.fix.editing import Change, Edit, File, NoEditError, Proposal
 from tapewright.fix.remedies.fault import Fault
+from tapewright.fix.remedies.statements import carriers, derived, feeds, peers
 
 _SUMMARY = "do the work inside the tape"
 _COPIES = {"constant", "copy", "deepcopy", "identity", "read_value", "stop_gradient", "value"}
@@ -15,7 +17,7 @@ _COPIES = {"constant", "copy", "deepcopy", "identity", "read_value", "stop_gradi
 
 def extend_tape(fault: Fault) -> Iterator[Proposal]:
     """For work after the `with` block: the block grows to hold it."""
-    file, tape, _ = fault.tape()
+    file, tape, name = fault.tape()
     call = fault.gradient_call()[1]
     block = file.siblings(tape)
     late = [s for s in block if s.lineno > tape.lineno and _holds_story(fault, file, s)]
@@ -23,34 +25,45 @@ def extend_tape(fault: Fault) -> Iterator[Proposal]:
         return
     between = [s for s in block if tape.lineno < s.lineno and (s.end_lineno or 0) < call.lineno]
     target = call.args[0]
-    computed = not isinstance(target, ast.Name | ast.Attribute) and _holds_story(fault, file, target)
     wanted = syntax.names(target)
     moved = [s for s in between if s in late or syntax.names(s, ast.Store) & wanted]
     moved = between[: between.index(moved[-1]) + 1] if moved else []
-    code, edits = [], []
-    if moved:
-        code.append(file.block(moved[0], moved[-1]))
-        edits += file.cut_out(moved[0], moved[-1])
-    if computed:
-        name = syntax.fresh_name(file, "objective")
-        code.append(f"{name} = {file.code(target)}")
-        edits += file.replace(target, name)
-    if code:
-        yield fault.proposal(_SUMMARY, edits + file.insert_after(tape.body[-1], "\n".join(code)))
+    code, edits, objective = [file.block(moved[0], moved[-1])] if moved else [], [], ""
+    if not isinstance(target, ast.Name | ast.Attribute) and _holds_story(fault, file, target):
+        fresh = syntax.fresh_name(file, "objective")
+        objective, edits = f"{fresh} = {file.code(target)}", file.replace(target, fresh)
+    whole = file.insert_after(tape.body[-1], "\n".join(filter(None, [*code, objective])))
+    if moved or objective:
+        yield fault.proposal(_SUMMARY, edits + whole + (file.cut_out(moved[0], moved[-1]) if moved else []))
+    # Other work among those lines, such as a target, may be outside on purpose.
+    way = derived(tape, moved, also=late)
+    if any(syntax.calls(s) and feeds(s, [*way, file.statement(call)]) for s in moved if s not in way):
+        edits += _recorded_in_place(file, way, tape, name, first=name)
+        if objective:
+            edits += file.insert_before(file.statement(call), _with(file, name, objective, tape))
+        yield fault.proposal("record only the work that leads from the tape to the loss", edits)
 
 
 def record_earlier_work(fault: Fault) -> Iterator[Proposal]:
     """For work just before the `with` block. It still runs once, and with the same inputs."""
-    file, tape, name = fault.tape()
+    file, tape, _ = fault.tape()
     first = fault.statement
-    if not _precedes(fault, file, tape) or not _runs_as_often(file, first, tape):
-        return
-    chain, block = _carriers(file, first, tape), file.siblings(first)
-    between = [s for s in syntax.statements(syntax.scope_of(file, first)) if _is_between(first, s, tape)]
+    if _precedes(fault, file, tape) and _runs_as_often(file, first, tape):
+        chain = carriers(file, first, tape)
+        yield _recorded(fault, chain)
+        # A second pass through the same model is a target, or the other half of the forward pass.
+        if others := {s for peer in peers(file, first, tape) for s in carriers(file, peer, tape)} - {*chain}:
+            yield _recorded(fault, sorted({*chain, *others}, key=lambda statement: statement.lineno))
+
+
+def _recorded(fault: Fault, chain: list[ast.stmt]) -> Proposal:
+    file, tape, name = fault.tape()
+    scope = syntax.scope_of(file, tape)
+    between = [s for s in syntax.statements(scope) if _is_between(chain[0], s, tape)]
     passed = [s for s in between if s not in chain]
     made, read = _names(chain, ast.Store), _names(chain, ast.Load)
     can_move = (
-        tape in block
+        tape in file.siblings(chain[0])
         and made.isdisjoint(_names(passed, ast.Load))
         and (made | read).isdisjoint(_names(passed, ast.Store))
         and not any(fault.effects.possible_in(file, statement) for statement in passed)
@@ -58,22 +71,40 @@ def record_earlier_work(fault: Fault) -> Iterator[Proposal]:
     if can_move:
         edits = [edit for statement in chain for edit in file.cut_out(statement, statement)]
         code = "\n".join(map(file.block, chain))
-        yield fault.proposal(_SUMMARY, edits + file.insert_before(_first_work(tape), code))
-    elif len(tape.items) == 1 and name not in _names(between, ast.Store):
-        # A tape can be entered again, and what stands between the two blocks stays unrecorded.
-        early = [
-            s for s in _watches(tape) if syntax.names(s).isdisjoint(_names([first, *between], ast.Store))
-        ]
-        body = "\n".join([*map(file.code, early), file.block(first, chain[-1])])
-        item = tape.items[0]
-        opening = f"with {file.code(item.context_expr)} as {name}:\n{file.nested(body, like=tape)}"
-        start, end = (
-            file.extent(item.context_expr)[0],
-            file.extent(item.optional_vars or item.context_expr)[1],
-        )
-        edits = [*file.cut_out(first, chain[-1], leaving=opening), Edit(file.path, start, end, name)]
-        edits += [edit for watch in early for edit in file.remove(watch)]
-        yield fault.proposal("open the tape for that work too", edits)
+        return fault.proposal(_SUMMARY, edits + file.insert_before(_first_work(tape), code))
+    if len(tape.items) > 1 or name in _names(between, ast.Store):
+        raise NoEditError
+    maker, bound = tape.items[0].context_expr, tape.items[0].optional_vars
+    early = [s for s in _watches(tape) if syntax.names(s).isdisjoint(_names([*chain, *between], ast.Store))]
+    opening = f"{file.code(maker)} as {name}" if bound else name
+    edits = _recorded_in_place(file, chain, tape, name, first=opening, watches=early)
+    edits.append(Edit(file.path, file.extent(maker)[0], file.extent(bound or maker)[1], name))
+    edits += [edit for watch in early for edit in file.remove(watch)]
+    return fault.proposal("open the tape for that work too", edits)
+
+
+def _recorded_in_place(
+    file: File,
+    work: list[ast.stmt],
+    tape: ast.With,
+    name: str,
+    *,
+    first: str,
+    watches: Sequence[ast.stmt] = (),
+) -> list[Edit]:
+    """A tape can be entered again and again, and what stands between the blocks stays unrecorded."""
+    edits, opening, before = [], first, list(map(file.code, watches))
+    for is_work, group in groupby(file.siblings(work[0]) if work else [], work.__contains__):
+        if is_work:
+            run = list(group)
+            code = "\n".join([*before, file.block(run[0], run[-1])])
+            edits += file.cut_out(run[0], run[-1], leaving=_with(file, opening, code, tape))
+            opening, before = name, []
+    return edits
+
+
+def _with(file: File, opening: str, code: str, tape: ast.With) -> str:
+    return f"with {opening}:\n{file.nested(code, like=tape)}"
 
 
 def move_into_loop(fault: Fault) -> Iterator[Proposal]:
@@ -82,18 +113,21 @@ def move_into_loop(fault: Fault) -> Iterator[Proposal]:
     first = fault.statement
     if not _precedes(fault, file, tape) or _runs_as_often(file, first, tape):
         return
-    chain, scope = _carriers(file, first, tape), syntax.scope_of(file, first)
+    chain, scope = carriers(file, first, tape), syntax.scope_of(file, first)
     made, inputs = _names(chain, ast.Store), _names(chain, ast.Load) - _names(chain, ast.Store)
     step = syntax.scope_of(file, tape)
     later = [s for s in syntax.statements(scope) if s.lineno > first.lineno and s not in chain]
     rebound = _names(later, ast.Store) | (set() if step is scope else syntax.bound_in(step))
     if rebound & (made | inputs) or not all(_can_be_fresh(fault, statement) for statement in chain):
         raise NoEditError
-    if fault.finding.symptom != "none":
-        # The tape has a forward pass. What else the loss takes from this work is meant to be older than that.
-        reads = [read for name in made for read in syntax.reads(tape, name)]
-        if len(reads if fault.finding.symptom == "silent" else set(map(ast.unparse, reads))) > 1:
-            raise NoEditError
+    # Where the loss takes two things from this work, or has a pass of its own too, one is meant to be old.
+    taken = [statement for statement in chain if feeds(statement, [tape])]
+    reads = [read for name in made for read in syntax.reads(tape, name)]
+    has_own_pass = fault.finding.symptom != "none"
+    if taken[1:] or peers(file, first, tape) or (has_own_pass and len(set(map(ast.unparse, reads))) > 1):
+        raise NoEditError
+    if fault.finding.symptom == "silent" and reads[1:]:
+        raise NoEditError
     inside = {node for statement in [*chain, tape] for node in ast.walk(statement)}
     # Whoever else reads a result before the tape has run, or from elsewhere, still needs it where it is.
     shared = any(
@@ -192,7 +226,7 @@ def _precedes(fault: Fault, file: File, tape: ast.With) -> bool:
         is_ahead = first.lineno < tape.lineno and file.parents[first] in syntax.ancestors(file, tape)
     else:
         is_ahead = isinstance(file.parents[first], ast.Module)
-    return is_ahead and not syntax.names(tape).isdisjoint(_names(_carriers(file, first, tape), ast.Store))
+    return is_ahead and not syntax.names(tape).isdisjoint(_names(carriers(file, first, tape), ast.Store))
 
 
 def _runs_as_often(file: File, first: ast.stmt, tape: ast.With) -> bool:
@@ -217,24 +251,6 @@ def _names(statements: list[ast.stmt], context: type[ast.expr_context]) -> set[s
 def _holds_story(fault: Fault, file: File, node: ast.AST) -> bool:
     inside = set(ast.walk(node))
     return any(other is file and place in inside for other, place in fault.story)
-
-
-def _carriers(file: File, first: ast.stmt, tape: ast.With) -> list[ast.stmt]:
-    """The statement, and the later assignments in its block by which its results reach the tape."""
-    block = file.siblings(first)
-    derived, made = [first], syntax.names(first, ast.Store)
-    for statement in block[block.index(first) + 1 :]:
-        if tape in ast.walk(statement) and not isinstance(statement, ast.FunctionDef | ast.ClassDef):
-            break
-        if isinstance(statement, ast.Assign | ast.AugAssign) and syntax.names(statement) & made:
-            derived.append(statement)
-            made |= syntax.names(statement, ast.Store)
-    chain, needed = [], syntax.names(tape)
-    for statement in reversed(derived):
-        if statement is first or syntax.names(statement, ast.Store) & needed:
-            chain.append(statement)
-            needed |= syntax.names(statement)
-    return chain[::-1]
 
 
 def _watches(tape: ast.With) -> list[ast.stmt]:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from tapewright.fix import syntax
 from tapewright.fix.editing import Edit, File
 from tapewright.fix.remedies.fault import Fault
+from tapewright.fix.remedies.kinds import is_python_float
 from tapewright.fix.remedies.sharing import Helper, parameters_for
 from tapewright.fix.remedies.translation import Code, Translator, Was, callee, element_of, sequence_of
 
@@ -109,8 +110,9 @@ class Route:
             for read in (read for name in arrays for read in syntax.reads(expression, name)):
                 user = file.parents[read]
                 is_number = isinstance(user, ast.Call) and callee(file, user) in ("float", "int", "len")
-                if not is_number and getattr(user, "attr", "") != "numpy":
-                    self.edits += file.replace(read, f"{file.code(read)}.numpy()")
+                if not is_number and getattr(user, "attr", "") not in ("numpy", "shape"):
+                    form = "float({})" if is_python_float(file, read) else "{}.numpy()"
+                    self.edits += file.replace(read, form.format(file.code(read)))
         if isinstance(statement, ast.Assign):
             for target in statement.targets:
                 translator.bind(target, None)

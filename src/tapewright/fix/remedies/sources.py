@@ -107,7 +107,7 @@ def call_updated_model(fault: Fault) -> Iterator[Proposal]:
             if name not in map(ast.unparse, called):
                 for twin in called:
                     if _made_alike(file, ast.unparse(twin), name):
-                        summary = f"call `{name}` in place of `{file.code(twin)}` on line {twin.lineno}"
+                        summary = f"call `{name}` in place of `{ast.unparse(file.parents[twin])}`"
                         yield fault.proposal(summary, file.replace(twin, name), Change.VALUE)
 
 

@@ -59,9 +59,18 @@ def read_what_was_assigned(fault: Fault) -> Iterator[Proposal]:
                 name = syntax.fresh_name(file, f"new_{syntax.last_name(variable) or 'value'}")
                 edits = file.insert_before(statement, f"{name} = {file.code(value)}")
                 edits += file.replace(value, name)
-            if plain and not any(name in syntax.names(s, ast.Store) for s in later):
+            users = [syntax.last_name(up) for read in found for up in _accesses(file, read)]
+            is_written_again = any(user.startswith(("assign", "scatter")) for user in users)
+            rebound = {stored for s in later for stored in syntax.names(s, ast.Store)}
+            if plain and not is_written_again and rebound.isdisjoint({name, ast.unparse(variable)}):
                 edits += [edit for read in plain for edit in file.replace(read, name)]
                 yield fault.proposal(f"read `{name}`, not its copy in `{file.code(variable)}`", edits)
+
+
+def _accesses(file: File, node: ast.AST) -> Iterator[ast.expr]:
+    """`v[0]` and `v[0].assign`, for `v`."""
+    while isinstance(node := file.parents[node], ast.Attribute | ast.Subscript):
+        yield node
 
 
 def use_loss_for_metric(fault: Fault) -> Iterator[Proposal]:
@@ -98,6 +107,11 @@ def sigmoid_for_lone_softmax(fault: Fault) -> Iterator[Proposal]:
             if lone and activation and "softmax" in file.code(activation) and _is_output(file, call):
                 edits = file.replace(activation, file.code(activation).replace("softmax", "sigmoid"))
                 yield fault.proposal("use a sigmoid for a single output", edits, Change.VALUE)
+                # The output is always 1, and so misses a label between 0 and 1 by no more than that.
+                is_likelihood = any("crossentropy" in ast.unparse(f.tree).lower() for f in fault.files)
+                if not is_likelihood and any(abs(loss) > 1 for loss in fault.stalled_losses):
+                    edits = file.replace(activation, "None")
+                    yield fault.proposal("use no activation for a number", edits, Change.VALUE)
                 return
 
 

@@ -28,8 +28,8 @@ _MOST_RETRIES = 16
 _SECONDS_TO_START, _SECONDS_TO_END = 120, 5
 
 Answer = dict[str, Any]
-Version = tuple[dict[str, str], dict[str, list[int]]]
-"""A twin's `texts` and `unmoved`, as in `Request`."""
+Version = tuple[dict[str, str], dict[str, list[int]], bool]
+"""A twin's `texts`, `unmoved` and `dawdles`, as in `Request`."""
 
 
 class Trials:

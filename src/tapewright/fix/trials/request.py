@@ -25,6 +25,8 @@ class Request:
     """These stand in for files."""
     unmoved: dict[str, list[int]] = field(default_factory=dict)
     """For a twin: the lines whose variables keep their initial values."""
+    dawdles: bool = False
+    """For a twin: take longer, to show which of its output only tells the time."""
     writable: list[str] = field(default_factory=list)
     """Paths that the sandbox kept an earlier trial from writing."""
     setup: dict[str, Any] = field(default_factory=dict)

@@ -19,7 +19,6 @@ ABSOLUTE_TOLERANCE = 1e-6
 _DRESSING = re.compile(
     r"tf\.Tensor|tf\.Variable '[^']*'|shape=\([^)]*\)|dtype=\w+|numpy=|np\.\w+(?=\()|array(?=\()|0x\w+"
 )
-_ROOT = re.compile(r"(?:\w+\()*(?:[\w.<>]+:)?(\w+)")  # `rows` in `len(train:rows[0].cells)`
 _TOKEN = re.compile(r"(-?\d+\.?\d*(?:e[-+]?\d{1,3})?)|([^\W\d]+)")
 
 
@@ -32,12 +31,6 @@ class Difference(NamedTuple):
     """What differs, the same at every step."""
     before: str = ""
     after: str = ""
-
-    @property
-    def root(self) -> str:
-        """For a value: the name through which it was reached."""
-        found = _ROOT.match(self.subject) if self.kind == "value" else None
-        return found[1] if found else ""
 
     def __str__(self) -> str:
         change = f"from {self.before} to {self.after}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections import defaultdict
 from functools import cache
 
@@ -12,6 +13,8 @@ from tapewright.fix.trials.staging import Stage, seed_everything
 from tapewright.fix.twins import surroundings
 from tapewright.fix.twins.record import Record, Stretch
 from tapewright.source.sites import Site
+
+_DAWDLE_SECONDS = 1.1
 
 
 def record(stage: Stage) -> Record:
@@ -34,6 +37,8 @@ def record(stage: Stage) -> Record:
 
     def before_step(site: Site) -> None:
         limit.before_step(site)
+        if stage.request.dawdles and len(stretches) < 2:
+            time.sleep(_DAWDLE_SECONDS)
         # A difference in what names hold tends to last, and looking at them all takes time.
         end_stretch(looks=len(stretches) < 4 or len(stretches).bit_count() == 1)
 

@@ -78,8 +78,10 @@ def _kind(value: Any, depth: int = 2) -> str:
     cls = type(value)
     if is_tensor(value):
         return kind_of(value)
-    if issubclass(cls, np.ndarray | np.generic | float | int):
+    if issubclass(cls, np.ndarray | np.generic):
         return "array"
+    if issubclass(cls, float | int):
+        return "number"
     if depth and issubclass(cls, list | tuple | dict):
         items = itertools.islice(value.values() if issubclass(cls, dict) else value, _ITEMS_EXAMINED)
         kinds = [_kind(item, depth - 1) for item in items]

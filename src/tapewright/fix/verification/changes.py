@@ -36,13 +36,6 @@ class Changes:
     def added(self) -> list[ast.stmt]:
         return _outside(self.new, {line for _, new, size in self._kept for line in range(new, new + size)})
 
-    @property
-    def moved_names(self) -> set[str]:
-        """Those that a statement binds which is now elsewhere. Meanwhile they may hold something else."""
-        unchanged = set(map(heading, self.removed))
-        moved = [s for s in self.added if isinstance(s, ast.Assign) and heading(s) in unchanged]
-        return {name for statement in moved for name in syntax.names(statement, ast.Store)}
-
     def functions(self) -> Iterator[tuple[ast.FunctionDef, ast.FunctionDef]]:
         """Each as it was and as it is."""
         old, new = (

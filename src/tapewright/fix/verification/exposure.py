@@ -7,8 +7,10 @@ those. Code that did not must be seen, from its source, not to mind.
 from __future__ import annotations
 
 import ast
+import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from tapewright.fix import syntax
@@ -45,7 +47,11 @@ class Exposure:
 
     def aliases(self) -> list[str]:
         """The names that held a copy of some values, and now hold variables."""
-        had_copy = (key for key, kinds in self._old.items() if any("array" in kind for kind in kinds))
+        had_copy = (
+            key
+            for key, kinds in self._old.items()
+            if any("array" in kind or "number" in kind for kind in kinds)
+        )
         return [
             k[2]
             for k in had_copy
@@ -53,10 +59,21 @@ class Exposure:
         ]
 
     def _untried_edits(self, changes: Changes) -> Iterator[str]:
-        known = {_plain(statement) for statement in changes.removed}
+        known = {self._plain(statement) for statement in changes.removed}
         for statement in changes.added:
-            if not self._has_run(changes.new, statement) and _plain(statement) not in known:
+            if not self._has_run(changes.new, statement) and self._plain(statement) not in known:
                 yield f"no trial ran the edit at {_at(changes.new, statement)}"
+
+    def _plain(self, statement: ast.stmt) -> str:
+        """Its code, less the conversions that only give a reader back what it had."""
+
+        def bare(conversion: re.Match[str], unless: str) -> str:
+            name = conversion[1].rpartition(".")[2]
+            had = {kind for key, kinds in self._old.items() if key[2] == name for kind in kinds}
+            return conversion[0] if unless in had else conversion[1]
+
+        code = re.sub(r"([\w.]+)\.numpy\(\)", partial(bare, unless="number"), heading(statement))
+        return re.sub(r"\bfloat\(([\w.]+)\)", partial(bare, unless="array"), code)
 
     def _other_branches(self, changes: Changes) -> Iterator[str]:
         """An edit may take for granted the branch that the trial took to give a name its value."""
@@ -188,11 +205,6 @@ def _is_indifferent(file: File, value: ast.AST, gained: set[str]) -> bool:
 def _read_by(statements: list[ast.stmt]) -> dict[str, ast.expr]:
     nodes = (node for s in statements for part in syntax.expressions(s) for node in ast.walk(part))
     return {ast.unparse(n): n for n in nodes if isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Load)}
-
-
-def _plain(statement: ast.stmt) -> str:
-    """`.numpy()` only gives a reader back what it had."""
-    return heading(statement).replace(".numpy()", "")
 
 
 def _is_conditional(file: File, node: ast.AST) -> bool:

@@ -78,8 +78,7 @@ class Judge:
         if not any(map(math.isfinite, before.losses)):
             reason = f": {before.failure}" if before.failure else ""
             raise _ObjectionError(f"could not compare: without the patch, the script gives no loss{reason}")
-        moved = {name for changes in edited for name in changes.moved_names}
-        found = [each for each in differences(before, after) if each.root not in moved]
+        found = list(differences(before, after))
         declared = next((each for each in found if each.kind == "loss"), None)
         if change is Change.NONE or (change is Change.REFRESH and declared and declared.stretch == 0):
             declared = None
@@ -98,8 +97,8 @@ class Judge:
         return declared
 
     def _twins(self, patches: list[Patch], edited: list[Changes], *, again: bool = False) -> list[Record]:
-        versions = [(patch.texts, _edited_variables(patch, edited)) for patch in patches]
-        keys = [json.dumps([version, again], sort_keys=True) for version in versions]
+        versions = [(patch.texts, _edited_variables(patch, edited), again) for patch in patches]
+        keys = [json.dumps(version, sort_keys=True) for version in versions]
         new = {key: version for key, version in zip(keys, versions, strict=True) if key not in self._records}
         self._records.update(zip(new, self._trials.twins(self._script, list(new.values())), strict=True))
         return [self._records[key] for key in keys]
