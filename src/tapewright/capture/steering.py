@@ -108,8 +108,8 @@ class Steering(Patches):
     def _step(self, site: Site) -> None:
         if (graph := internals.current_graph()) is None:
             self._before_step(site)
-        else:
-            vars(functions.enclosing_function(graph)).setdefault(_FIRST_GRADIENT, site)
+        elif not hasattr(function := functions.enclosing_function(graph), _FIRST_GRADIENT):
+            setattr(function, _FIRST_GRADIENT, site)
 
     def _note(self, loss: Any) -> None:
         """A graph writes to a variable, since XLA can call no Python: how many, then the latest first."""
