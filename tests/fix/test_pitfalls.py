@@ -154,6 +154,11 @@ def test_the_trained_model_takes_the_place_of_the_prediction_and_not_of_the_targ
     assert "(net(x) - (x[:, :2] + 0.9 * slow(later)))" in fixed.text
 
 
+def test_the_twin_is_not_trained_to_suit_a_gradient_that_was_taken_for_it(run):
+    right = step("loss = tf.reduce_mean(net(x) ** 2)", before="slow = keras.models.clone_model(net)")
+    assert run(right.replace("(loss, net.", "(loss, slow.")).text == right
+
+
 def test_a_lone_softmax_that_stands_for_a_number_does_not_just_become_a_sigmoid(run):
     before = 'net = keras.Sequential([keras.Input((3,)), keras.layers.Dense(1, "softmax")])'
     fixed = run(step("loss = tf.reduce_mean((net(x) - 50) ** 2)", before=before, repeats="range(4)"))

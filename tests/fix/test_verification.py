@@ -193,6 +193,13 @@ def test_a_name_that_a_branch_not_taken_reads_as_an_array(judge):
     assert "`y` is of another type now" in judge(source, MEND).doubt
 
 
+@pytest.mark.parametrize(("branch", "is_doubted"), [("y = ", False), ("if _ < 9:\n            y = ", True)])
+def test_a_reader_that_needs_a_tensor_from_every_branch(judge, branch, is_doubted):
+    source = step("y = later", f"{branch}net(x).numpy()", "loss = tf.reduce_mean(y)", after=["y.argmax()"])
+    doubt = judge(source, MEND, ("y.argmax()", "y.numpy().argmax()")).doubt
+    assert "needs a tensor" in doubt if is_doubted else doubt is None
+
+
 def test_an_edit_that_no_trial_ran(judge):
     source = step(CUT, after=["if loss < 0:", "    sgd.learning_rate = 1"])
     assert "no trial ran the edit" in judge(source, MEND, ("rate = 1", "rate = 2")).doubt

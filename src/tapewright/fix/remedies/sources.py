@@ -100,7 +100,11 @@ def ask_for_updated_variables(fault: Fault) -> Iterator[Proposal]:
 def call_updated_model(fault: Fault) -> Iterator[Proposal]:
     """For a loss computed with a model's twin, such as its slow copy: one proposal for each call of it."""
     file, tape, _ = fault.tape()
-    match syntax.argument(fault.gradient_call()[1], 1, "sources"):
+    call = fault.gradient_call()[1]
+    sources, updated = syntax.argument(call, 1, "sources"), _updated(file, call)
+    if sources and updated and ast.unparse(sources) != ast.unparse(updated):
+        return  # the gradient is taken for the wrong model, and no other call would mend that
+    match sources:
         case ast.Attribute(model, listed) if listed in _VARIABLE_LISTS:
             name = ast.unparse(model)
             called = [call.func for call in syntax.calls(tape)]

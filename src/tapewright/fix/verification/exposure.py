@@ -91,10 +91,9 @@ class Exposure:
         for name in sorted(is_read.keys() - was_read.keys()):
             match is_read[name]:
                 case ast.Attribute(ast.Name(tensor) as read, "numpy"):
-                    found, _ = definitions.reaching(Spot(file, read), tensor)
-                    for statement in (file.statement(each.target) for each in found if each.replaces):
-                        if len(found) > 1 and statement not in changes.added:
-                            yield f"{_at(file, read)} needs a tensor; {_at(file, statement)} may give none"
+                    givers = _givers(file, read, tensor)
+                    for giver in (each for each in givers if givers[1:] and each not in changes.added):
+                        yield f"{_at(file, read)} needs a tensor; {_at(file, giver)} may give none"
 
     def _new_signatures(self, changes: Changes) -> Iterator[str]:
         for old, new in changes.functions():
@@ -205,6 +204,20 @@ def _is_indifferent(file: File, value: ast.AST, gained: set[str]) -> bool:
 def _read_by(statements: list[ast.stmt]) -> dict[str, ast.expr]:
     nodes = (node for s in statements for part in syntax.expressions(s) for node in ast.walk(part))
     return {ast.unparse(n): n for n in nodes if isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Load)}
+
+
+def _givers(file: File, read: ast.expr, name: str) -> list[ast.stmt]:
+    """The statements whose value a name may have. One that is sure to run hides those before it."""
+    found, _ = definitions.reaching(Spot(file, read), name)
+    givers = [file.statement(each.target) for each in found if each.replaces]
+    around = set(syntax.ancestors(file, read))
+    sure = [
+        giver.lineno
+        for giver in givers
+        if giver.lineno < read.lineno
+        and all(up in around or isinstance(up, ast.With) for up in syntax.ancestors(file, giver))
+    ]
+    return [giver for giver in givers if giver.lineno >= max(sure, default=0)]
 
 
 def _is_conditional(file: File, node: ast.AST) -> bool:
