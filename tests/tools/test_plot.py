@@ -1,5 +1,7 @@
+import json
 import subprocess
 import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -7,7 +9,7 @@ import pytest
 
 from tapewright.errors import UsageError
 from tapewright.rl.aggregate import estimate
-from tapewright.rl.curves import band, group, plot, read_series
+from tapewright.rl.curves import band, group, panels, plot, read_series
 from tapewright.rl.runs.folder import Record, RunFolder
 
 
@@ -19,6 +21,15 @@ def write_run(path, returns, seed=0, finished=True, algorithm="ppo", env="CartPo
     folder.metrics_file.write_text("step,seconds,mean_return\n" + "".join(rows))
     if finished:
         folder.finish({})
+
+
+def edit_record(path, **changes):
+    file = path / "run.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | changes))
+
+
+def folders_by_label(runs):
+    return {label: [run.path.name for run in alike] for label, alike in group(runs).items()}
 
 
 def read(*folders):
@@ -46,6 +57,63 @@ def test_seeds_are_grouped_and_labels_name_what_differs(tmp_path):
         "ppo hidden=[8,0]": 2,
         "ppo hidden=[8,1]": 2,
     }
+
+
+@pytest.mark.parametrize("x", ["step", "seconds"])
+def test_a_seed_that_was_run_twice_counts_once(tmp_path, caplog, x):
+    write_run(tmp_path / "a", [1, 2], finished=False)
+    write_run(tmp_path / "b", [1, 2, 3])
+    write_run(tmp_path / "c", [1, 2, 3], seed=1)
+    (tmp_path / "a/metrics.csv").write_text("step,seconds,mean_return\n100,0.7,1\n200,1.4,2\n")
+    assert folders_by_label(read_series([tmp_path], "mean_return", x)) == {"ppo": ["b", "c"]}
+    assert f"left out {tmp_path / 'a'}" in caplog.text
+
+
+def test_a_seed_that_gave_another_curve_is_drawn_apart(tmp_path):
+    for name, returns in {"a": [1, 2], "b": [1, 5], "c": [1, 5]}.items():
+        write_run(tmp_path / name, returns)
+    assert folders_by_label(read(tmp_path)) == {"ppo": ["a"], f"ppo, seed 0 again in {tmp_path / 'b'}": ["b"]}
+
+
+@pytest.mark.parametrize(
+    ("change", "titles"),
+    [
+        ({"layers": ["TransformReward", "CartPole-v1"]}, ["CartPole-v1", "TransformReward(CartPole-v1)"]),
+        ({"behaviour": [-1.0]}, ["CartPole-v1, as in a", "CartPole-v1, as in b"]),
+    ],
+)
+def test_two_lambdas_are_never_averaged(tmp_path, monkeypatch, change, titles):
+    monkeypatch.chdir(tmp_path)
+    identity = {"layers": ["CartPole-v1"], "arguments": {}, "is_drawn": False, "behaviour": [1.0]}
+    for seed, (name, each) in enumerate({"a": identity, "b": identity | change, "c": identity}.items()):
+        write_run(tmp_path / name, [1], seed, env="lambda")
+        edit_record(tmp_path / name, custom_env="lambda", identity=each)
+    runs = read(Path())
+    assert list(panels(runs)) == titles
+    assert folders_by_label(runs) == {f"{titles[0]}: ppo": ["a", "c"], f"{titles[1]}: ppo": ["b"]}
+
+
+def test_older_runs_of_one_name_are_told_apart_by_their_spaces(tmp_path):
+    for seed, (name, actions) in enumerate({"a": 2, "b": 3, "c": 2}.items()):
+        write_run(tmp_path / name, [1], seed, env="lambda")
+        edit_record(tmp_path / name, format=1, custom_env="lambda", action_space={"n": actions})
+    assert list(panels(read(tmp_path))) == [f"lambda, as in {tmp_path / name}" for name in "ab"]
+    assert list(folders_by_label(read(tmp_path)).values()) == [["a", "c"], ["b"]]
+
+
+def test_an_option_that_changes_the_spaces_stays_in_the_panel(tmp_path):
+    for size in (5, 9):
+        write_run(tmp_path / str(size), [1], settings={"env": {"size": size}})
+        edit_record(tmp_path / str(size), observation_space={"shape": [size]})
+    assert list(group(read(tmp_path))) == ["ppo env.size=5", "ppo env.size=9"]
+
+
+@pytest.mark.parametrize("settings", [{"env": 3}, {"env": None}, {"env": ["a"]}, {"steps": "many"}, []])
+def test_wrongly_typed_settings_name_their_file(tmp_path, settings):
+    write_run(tmp_path / "run", [1])
+    edit_record(tmp_path / "run", settings=settings)
+    with pytest.raises(UsageError, match=r"run\.json is damaged"):
+        plot([tmp_path], tmp_path / "c.png")
 
 
 @pytest.mark.parametrize(("finished", "last"), [(True, 25), (False, 30)])

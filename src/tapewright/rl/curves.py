@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 import textwrap
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,10 @@ from tapewright.errors import UsageError
 from tapewright.outputs import Kind, require_replaceable
 from tapewright.rl.aggregate import estimate
 from tapewright.rl.common import Array, log, unknown
+from tapewright.rl.runs.archive import DamagedError
 from tapewright.rl.runs.folder import Record, RunFolder
+from tapewright.rl.runs.identity import same_environment, title
+from tapewright.rl.settings import Settings
 
 FORMATS = ("png", "svg", "pdf")
 POINTS = 200
@@ -38,6 +41,8 @@ class Series:
     finished: bool
     x: Array
     y: Array
+    steps: Array
+    path: Path
 
 
 def plot(folders: Sequence[Path], output: Path, metric: str = "mean_return", x: str = "step") -> None:
@@ -46,9 +51,7 @@ def plot(folders: Sequence[Path], output: Path, metric: str = "mean_return", x: 
     if kind not in FORMATS:
         raise UsageError(f"the plot's name must end in .png, .svg or .pdf: {output}")
     require_replaceable(output, _PLOT)
-    by_env = defaultdict(list)
-    for series in read_series(folders, metric, x):
-        by_env[series.record.env].append(series)
+    by_env = panels(read_series(folders, metric, x))
 
     columns = min(len(by_env), PANELS_IN_A_ROW)
     rows = -(-len(by_env) // columns)
@@ -70,11 +73,11 @@ def read_series(folders: Sequence[Path], metric: str, x: str) -> list[Series]:
 
     found, empty, metrics = [], [], set[str]()
     for run in map(RunFolder, paths.values()):
-        record, rows = run.record(), run.metrics()
+        record, rows = _checked_record(run), run.metrics()
         metrics.update(*rows[:1])
-        points = np.array([(row.get(x), row.get(metric)) for row in rows], float).reshape(-1, 2)
+        points = np.array([(row.get(x), row.get(metric), row["step"]) for row in rows], float).reshape(-1, 3)
         if len(points := points[np.isfinite(points).all(1)]):
-            found.append(Series(record, run.finished, points[:, 0], points[:, 1]))
+            found.append(Series(record, run.finished, points[:, 0], points[:, 1], points[:, 2], run.path))
         else:
             empty.append(str(run.path))
     if metrics and metric not in metrics:
@@ -86,15 +89,31 @@ def read_series(folders: Sequence[Path], metric: str, x: str) -> list[Series]:
     return found
 
 
-def group(runs: Sequence[Series]) -> dict[str, list[Series]]:
-    """Runs by a label that holds the algorithm and whatever differs among that algorithm's runs."""
-    groups = defaultdict(list)
+def panels(runs: Sequence[Series]) -> dict[str, list[Series]]:
+    """Runs by the title of their environment. Where two share one, a folder's name tells them apart."""
+    found: list[list[Series]] = []
     for run in runs:
-        own = _choices(run.record)
-        peers = [_choices(other.record) for other in runs if other.record.algorithm == run.record.algorithm]
-        differing = [key for key in sorted(own) if any(peer.get(key) != own[key] for peer in peers)]
-        words = [f"{key}={json.dumps(own[key], separators=(',', ':'))}" for key in differing]
-        groups[" ".join([run.record.algorithm, *words])].append(run)
+        for panel in found:
+            if all(_comparable(run.record, other.record) for other in panel):
+                panel.append(run)
+                break
+        else:
+            found.append([run])
+    titles = [title(panel[0].record) for panel in found]
+    counts = Counter(titles)
+    return {
+        name if counts[name] == 1 else f"{name}, as in {panel[0].path}": panel
+        for name, panel in zip(titles, found, strict=True)
+    }
+
+
+def group(runs: Sequence[Series]) -> dict[str, list[Series]]:
+    """The runs of each curve, by its label. They have one environment and one setting, and no seed twice."""
+    groups: dict[str, list[Series]] = {}
+    by_env = panels(runs)
+    for env, panel in by_env.items():
+        for label, alike in _by_choices(panel).items():
+            groups |= _by_repeat(label if len(by_env) == 1 else f"{env}: {label}", alike)
     return groups
 
 
@@ -106,6 +125,60 @@ def band(runs: Sequence[Series]) -> tuple[Array, Array]:
     # A run that finished early keeps its last value. Dropping it would leave only the slow seeds.
     table = np.array([np.interp(x, run.x, run.y, np.nan, None if run.finished else np.nan) for run in runs])
     return x, np.array([estimate(column[~np.isnan(column)]) for column in table.T])
+
+
+def _checked_record(run: RunFolder) -> Record:
+    """Only the settings that all algorithms share are checked, since the others' classes need TensorFlow."""
+    record = run.record()
+    kinds = (int | float | None, list | tuple, str, dict)
+    for name, default in asdict(Settings()).items():
+        value = record.settings.get(name, default)
+        if not any(isinstance(value, kind) and isinstance(default, kind) for kind in kinds):
+            raise DamagedError(run.path / "run.json", f"the setting {name} cannot be {json.dumps(value)}")
+    return record
+
+
+def _comparable(a: Record, b: Record) -> bool:
+    """An option such as a board's size may change the spaces. Those runs share a panel, under two labels."""
+    if a.settings.get("env") != b.settings.get("env"):
+        b = replace(b, observation_space=a.observation_space, action_space=a.action_space)
+    return same_environment(a, b)
+
+
+def _by_choices(runs: Sequence[Series]) -> dict[str, list[Series]]:
+    """Runs by a label that holds the algorithm and whatever differs among that algorithm's runs."""
+    groups = defaultdict(list)
+    for run in runs:
+        own = _choices(run.record)
+        peers = [_choices(other.record) for other in runs if other.record.algorithm == run.record.algorithm]
+        differing = [key for key in sorted(own) if any(peer.get(key) != own[key] for peer in peers)]
+        words = [f"{key}={json.dumps(own[key], separators=(',', ':'))}" for key in differing]
+        groups[" ".join([run.record.algorithm, *words])].append(run)
+    return groups
+
+
+def _by_repeat(label: str, runs: Sequence[Series]) -> dict[str, list[Series]]:
+    """A seed that was run again is no new evidence: it is left out, or drawn apart if it went another way."""
+    groups = defaultdict(list)
+    by_seed: dict[int, list[Series]] = defaultdict(list)
+    for run in sorted(runs, key=lambda run: (run.record.seed, -run.steps[-1], not run.finished)):
+        earlier = by_seed[seed := run.record.seed]
+        if twin := next((other for other in earlier if _agree(run, other)), None):
+            log.warning("left out %s, which repeats seed %d of %s", run.path, seed, twin.path)
+            continue
+        if earlier:
+            log.warning(
+                "%s is drawn apart: it has the seed of %s, but another curve", run.path, earlier[0].path
+            )
+        groups[f"{label}, seed {seed} again in {run.path}" if earlier else label].append(run)
+        earlier.append(run)
+    return groups
+
+
+def _agree(a: Series, b: Series) -> bool:
+    """By step, since two runs never agree on the clock, and to the digits that a spreadsheet keeps."""
+    common, in_a, in_b = np.intersect1d(a.steps, b.steps, return_indices=True)
+    return len(common) > 0 and np.allclose(a.y[in_a], b.y[in_b], rtol=1e-6, atol=1e-9)
 
 
 def _choices(record: Record) -> dict[str, Any]:
