@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import psutil
 import pytest
@@ -43,7 +44,7 @@ def swept(tmp_path_factory):
 @pytest.fixture(scope="module")
 def private_ray():
     handler = signal.getsignal(signal.SIGTERM)  # Ray leaves its own behind
-    with connected(None):
+    with patch.dict(os.environ, RAY_AUTH_MODE="disabled"), connected(None):  # the default of older releases
         yield
     signal.signal(signal.SIGTERM, handler)
 
@@ -88,6 +89,12 @@ def test_an_address_where_nothing_listens_is_an_error():
         address = f"127.0.0.1:{ours.getsockname()[1]}"
         with pytest.raises(UsageError, match="no Ray cluster answers"), connected(address):
             pass
+
+
+def test_a_ray_without_tokens_is_refused(monkeypatch):
+    monkeypatch.setattr("ray.__version__", "2.51.1")
+    with pytest.raises(UsageError, match=r"Ray 2\.51\.1 has no tokens.*upgrade"), connected(None):
+        pass
 
 
 def test_a_dead_worker_is_retried_and_a_failing_trial_reported(swept):
@@ -147,3 +154,25 @@ def test_the_embedded_instance_stays_on_loopback_with_no_dashboard(private_ray):
     assert "dashboard.py" not in commands
     assert addresses
     assert all(ipaddress.ip_address(ip.removeprefix("::ffff:")).is_loopback for ip in addresses)
+
+
+@pytest.mark.parametrize(
+    ("changes", "admitted"),
+    [
+        ({}, True),
+        ({"RAY_AUTH_TOKEN": "wrong"}, False),
+        ({"RAY_AUTH_TOKEN": "", "RAY_AUTH_MODE": "disabled"}, False),
+    ],
+)
+def test_the_embedded_instance_admits_only_a_client_with_its_token(private_ray, tmp_path, changes, admitted):
+    import ray
+
+    address = ray.get_runtime_context().gcs_address
+    assert address.startswith("127.0.0.1:")
+    client = f"from ray._raylet import GcsClient; print(len(GcsClient({address!r}).get_all_node_info()))"
+    # Left alone, a refused client tries again for most of a minute.
+    impatient = {"RAY_py_gcs_connect_timeout_s": "3", "RAY_nums_py_gcs_reconnect_retry": "1"}
+    env = os.environ | impatient | {"HOME": str(tmp_path)} | changes
+    done = subprocess.run([sys.executable, "-c", client], env=env, capture_output=True, text=True)
+    assert done.stdout.split() == ["1"] * admitted, done.stderr
+    assert admitted or "AuthenticationError" in done.stderr

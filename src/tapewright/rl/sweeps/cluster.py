@@ -21,6 +21,7 @@ from tapewright.errors import UsageError
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
 OBJECT_STORE_BYTES = 512 << 20  # Ray would set aside a third of the memory; it spills the rest to disk
+OLDEST_RAY = (2, 52)  # the first with tokens
 _TOKEN = secrets.token_hex(32)  # keeps other users out; Ray would leave its own in the home folder
 
 
@@ -47,12 +48,14 @@ def connected(address: str | None) -> Iterator[None]:
 @contextmanager
 def private_node() -> Iterator[dict[str, Any]]:
     """Start Ray nodes inside this, with the options that it gives, and they talk to this machine alone."""
+    _require_tokens()
     from ray._private.accelerators import get_all_accelerator_resource_names
     from ray._private.node import Node
 
     with (
         _on_loopback(),
-        patch.dict(os.environ, RAY_AUTH_TOKEN=_TOKEN, RAY_USAGE_STATS_ENABLED="0"),
+        _behind_token(),
+        patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"),
         # With the dashboard and usage statistics both off, this server still asks three clouds' metadata
         # services where it runs, and no option stops that. If Ray renames it, this raises and nothing starts.
         patch.object(Node, "start_api_server"),
@@ -65,6 +68,33 @@ def private_node() -> Iterator[dict[str, Any]]:
             "num_gpus": 0,
             "resources": dict.fromkeys(get_all_accelerator_resource_names() - {"GPU"}, 0),
         }
+
+
+def _require_tokens() -> None:
+    import ray
+
+    if tuple(map(int, ray.__version__.split(".")[:2])) < OLDEST_RAY:
+        raise UsageError(
+            f"Ray {ray.__version__} has no tokens, so any user of this machine could run code in a sweep; "
+            "upgrade it with: pip install --upgrade 'tapewright[ray]'"
+        )
+
+
+@contextmanager
+def _behind_token() -> Iterator[None]:
+    """Ray's processes read these variables as they start, but this one has already, so it must again."""
+    from ray._raylet import AuthenticationTokenLoader, Config  # type: ignore[attr-defined]
+
+    def read_again() -> None:
+        Config.initialize("")
+        AuthenticationTokenLoader.instance().reset_cache()
+
+    try:
+        with patch.dict(os.environ, RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=_TOKEN):
+            read_again()
+            yield
+    finally:
+        read_again()
 
 
 @contextmanager
