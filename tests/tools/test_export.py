@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from gymnasium import spaces
+from gymnasium.vector.utils import concatenate, create_empty_array
 
 from tapewright import rl
 from tapewright.errors import UsageError
@@ -105,3 +106,31 @@ def test_another_discrete_action_passes_only_in_a_tie(tmp_path):
         check(policy, the_other_action, [observation])
     policy.set_weights([np.zeros(variable.shape, np.float32) for variable in policy.variables])
     check(policy, the_other_action, [observation])
+
+
+ONE, SCALAR = spaces.Box(-9, 9, (1,)), spaces.Box(-9, 9, ())
+SMALL = {
+    "one": ONE,
+    "scalar": SCALAR,
+    "discrete": spaces.Discrete(5),
+    "dict": spaces.Dict(a=ONE, b=SCALAR, c=spaces.Discrete(5)),
+}
+
+
+@pytest.mark.filterwarnings("ignore:.*tf.lite.Interpreter")
+@pytest.mark.parametrize("actions", [spaces.Discrete(3), spaces.Box(-2, 2, (1,))], ids=["choice", "box"])
+@pytest.mark.parametrize("space", SMALL.values(), ids=SMALL)
+def test_single_numbers_keep_their_axes_in_batches_of_any_size(tmp_path, space, actions):
+    run = untrained(tmp_path, "ddpg" if actions.shape else "dqn", Noise(space, actions), hidden=8)
+    policy, model = rl.load(run), tf.saved_model.load(str(export(run).path))
+    lite = tf.lite.Interpreter(str(export(run, litert=True).path)).get_signature_runner()
+    for size in (1, 7, 1):
+        observations = [space.sample() for _ in range(size)]
+        batch = concatenate(space, observations, create_empty_array(space, size))
+        named = {"observation": batch}
+        if isinstance(batch, dict):
+            named = {f"observation_{key}": part for key, part in batch.items()}
+        served = model.signatures["serving_default"](**tf.nest.map_structure(tf.constant, named))
+        for result in (model(batch), served["action"], lite(**named)["action"]):
+            assert tuple(result.shape) == (size, *actions.shape)
+            np.testing.assert_allclose(result, list(map(policy.act, observations)), atol=1e-4)
