@@ -18,6 +18,9 @@ from tapewright.rl.networks.factory import require_unit_range
 from tapewright.rl.policy import Policy
 from tapewright.rl.settings import Count, Fraction, Positive, Weight
 
+FLAT = 2.5
+"""Past this, tanh is within 1.4% of its bound, and passes on almost none of the critic's slope."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class DDPGSettings(OffPolicySettings):
@@ -29,6 +32,8 @@ class DDPGSettings(OffPolicySettings):
     """The actor's learning rate, as a multiple of the critic's."""
     policy_delay: Count = 1
     """Updates of the critic for each of the actor and the targets."""
+    saturation_weight: Weight = 0.0
+    """Of the penalty on an actor that drives its tanh to where it is flat. The default presets turn it on."""
 
 
 S = TypeVar("S", bound=DDPGSettings)
@@ -70,8 +75,15 @@ class DDPG(OffPolicy[S]):
 
     def actor_loss(self, batch: Transitions) -> Tensor:
         # The gradient runs through the critic into the action, but only the actor's optimizer takes a step.
-        actions = self.actor(batch.observations, training=True)
-        return -tf.reduce_mean(self.critics.trained[0](batch.observations, actions))
+        actions, penalty = self.restrained_actions(batch.observations)
+        return penalty - tf.reduce_mean(self.critics.trained[0](batch.observations, actions))
+
+    def restrained_actions(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        """An untrained critic's slope leads to a bound, and only this penalty has a gradient there."""
+        if not (weight := self.settings.saturation_weight):
+            return self.actor(observations, training=True), 0.0
+        actions, drive = self.actor.with_drive(observations)
+        return actions, weight * tf.reduce_mean(tf.square(tf.nn.relu(tf.abs(drive) - FLAT)))
 
     def move_targets(self) -> None:
         self.target_actor.follow(self.actor, self.settings.tau)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import keras
@@ -32,6 +32,17 @@ class Network:
             values = stage(values, training=training)
         values = tf.cast(values, tf.float32)
         return values[:, None] if values.shape.rank == 1 else values
+
+    def with_drive(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        """An actor's actions in training, and what its final tanh made them from."""
+        *body, head = self.stages
+        if type(head) is keras.layers.Dense and head.activation is keras.activations.tanh and body:
+            features = replace(self, stages=body)(observations, training=True)
+            drive = tf.cast(features @ head.kernel + head.bias, tf.float32)
+            return tf.tanh(drive), drive
+        # A user's model hides it, so it is worked back from the actions, for as long as rounding allows.
+        actions = self(observations, training=True)
+        return actions, tf.atanh(tf.clip_by_value(actions, -1 + 1e-7, 1 - 1e-7))
 
     @property
     def variables(self) -> list[keras.Variable]:
