@@ -2,8 +2,8 @@
 
     python benchmarks/fix_speed.py REVISION [SCRIPT...]
 
-With no script, the broken examples. Each is copied to an empty folder and mended there, by the two versions in
-turn. Exits with 1 if the total of the medians is more than 1.5 times the earlier version's.
+With no script, the broken examples. Each is copied to an empty folder and mended there, by the two versions
+in turn. Exits with 1 if the total of the medians is more than 1.5 times the earlier version's.
 """
 
 import os

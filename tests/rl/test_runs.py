@@ -134,14 +134,14 @@ def test_newer_formats_are_refused(stopped, monkeypatch):
     path = newest_checkpoint(stopped)
     state = read_archive(path)
     with monkeypatch.context() as patch:
-        patch.setattr("tapewright.rl.runs.archive.FORMAT", 2)
+        patch.setattr("tapewright.rl.runs.archive.FORMAT", 3)
         write_archive(path, state)
     before = contents(stopped)
-    with pytest.raises(UsageError, match=r"\.npz has format 2.*upgrade"):
+    with pytest.raises(UsageError, match=r"\.npz has format 3.*upgrade"):
         train(stopped, resume=True)
     assert contents(stopped) == before
-    (stopped / "run.json").write_text('{"format": 2}')
-    with pytest.raises(UsageError, match=r"run\.json has format 2"):
+    (stopped / "run.json").write_text('{"format": 3}')
+    with pytest.raises(UsageError, match=r"run\.json has format 3"):
         rl.load(stopped)
 
 

@@ -73,6 +73,8 @@ def test_settings_are_layered():
     assert make_plan("dqn", "CartPole-v1", preset="zoo").settings.updates == 128
     assert make_plan("dqn", "MountainCar-v0").settings.convolutions == ()
     assert make_plan("online-dqn", "tapewright/Catch-v0").settings.convolutions != ()
+    assert make_plan("td3", "Pendulum-v1").settings.layer_norm is False
+    assert make_plan("ddpg", "tapewright/Car-v0").settings.layer_norm is False
     sized = make_plan("ppo", "tapewright/Snake-v0", overrides={"env.size": "7"})
     assert sized.record.observation_space["shape"] == [7, 7, 2]
 

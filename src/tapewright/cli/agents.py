@@ -75,9 +75,16 @@ def train(**options: Any) -> int:
         print(error, file=sys.stderr)
         return 1
     result = RunFolder(run).result()
-    best = "" if result["best_return"] is None else f", best return {result['best_return']:.4g}"
-    print(f"trained for {result['steps']:,} steps in {result['seconds']:.1f} s{best}: {run}")
+    print(f"trained for {result['steps']:,} steps in {result['seconds']:.1f} s{_best(result)}: {run}")
     return 0
+
+
+def _best(result: dict[str, Any]) -> str:
+    """Nothing for a run of format 1, whose figure is not from fresh episodes."""
+    mean, spread = result.get("best_return"), result.get("best_return_std")
+    if mean is None or spread is None:
+        return ""
+    return f", best return {mean:.4g} +/- {spread:.3g} on {result.get('episodes_scored')} fresh episodes"
 
 
 @click.command("eval")

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from statistics import fmean, pstdev
 
 from tapewright.errors import UsageError
 from tapewright.rl.common import derive_seed, log
+from tapewright.rl.interaction.environments import scoring
 from tapewright.rl.interaction.episodes import run_episodes
 from tapewright.rl.interaction.source import EnvLike
-from tapewright.rl.interaction.stepper import Stepper
-from tapewright.rl.loading import env_source, load
+from tapewright.rl.loading import environments, load
 from tapewright.rl.networks.custom import NetworkFunction
 from tapewright.rl.plan import require_spaces
 from tapewright.rl.runs.folder import PathLike, RunFolder, Which
@@ -49,13 +48,18 @@ def evaluate(
     if episodes < 1:
         raise UsageError(f"the number of episodes must be at least 1, not {episodes}")
     record = RunFolder(run).record()
-    source, policy = env_source(record, env), load(run, which=which, network=network)
-    policy.seed(derive_seed(seed, "actions"))
-    options, batched = record.settings.get("env", {}), record.settings.get("batched_env", True)
-    with closing(source.vector(min(episodes, MAX_ENVS), options, batched)) as envs:
-        require_spaces(record, envs.single_observation_space, envs.single_action_space)
-        stepper = Stepper(envs, derive_seed(seed, "evaluation"))
-        played = run_episodes(stepper, partial(policy.choose, greedy=greedy), episodes, MAX_STEPS)
+    with environments(record, env) as envs:
+        policy = load(run, which=which, network=network)
+        policy.seed(derive_seed(seed, "actions"))
+        require_spaces(record, envs.first.single_observation_space, envs.first.single_action_space)
+        is_alone = episodes == 1 or envs.must_share(record.settings.get("num_envs", 1))
+        if (envs.own_size or not is_alone) and (reason := envs.why_alone()):
+            if envs.own_size:
+                raise UsageError(f"the vector's environments cannot be scored at once, since {reason}")
+            is_alone = True
+        vector = envs.vector(1 if is_alone else min(episodes, MAX_ENVS))
+        with scoring(vector, derive_seed(seed, "evaluation")) as stepper:
+            played = run_episodes(stepper, partial(policy.choose, greedy=greedy), episodes, MAX_STEPS)
     returns, lengths = [episode.total for episode in played], [episode.length for episode in played]
     if cut := lengths.count(MAX_STEPS):
         log.warning("%d episodes had not ended after %d steps, and were cut there", cut, MAX_STEPS)

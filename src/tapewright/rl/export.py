@@ -7,7 +7,6 @@ import re
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import closing
 from copy import deepcopy
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,7 +22,7 @@ from tapewright.outputs import Kind, require_replaceable
 from tapewright.rl.common import Array, Tensor, derive_seed, log
 from tapewright.rl.interaction.source import EnvLike
 from tapewright.rl.interaction.spaces import Actions, Observations, as_batch
-from tapewright.rl.loading import env_source, load
+from tapewright.rl.loading import environments, load
 from tapewright.rl.plan import require_spaces
 from tapewright.rl.policy import Policy
 from tapewright.rl.runs.folder import Record, RunFolder, Which
@@ -126,7 +125,8 @@ def _played(policy: Policy, record: Record, env: EnvLike | None) -> Iterator[Any
     if env is None and record.custom_env:
         log.info("without --env, the export is checked on samples of the observation space alone")
         return
-    with closing(env_source(record, env).vector(1, record.settings["env"])) as game:
+    with environments(record, env) as envs:
+        game = envs.first
         require_spaces(record, game.single_observation_space, game.single_action_space)
         batch, _ = game.reset(seed=derive_seed(record.seed, "export"))
         for _ in range(CHECKS):

@@ -6,20 +6,23 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from statistics import fmean
+from statistics import fmean, pstdev
 from typing import Any
 
 import numpy as np
 
 from tapewright.errors import UsageError
 from tapewright.rl.algorithms.base import Algorithm
-from tapewright.rl.common import NotFiniteError, derive_seed, log
-from tapewright.rl.interaction.episodes import run_episodes
-from tapewright.rl.interaction.source import Vector
+from tapewright.rl.common import NotFiniteError, State, derive_seed, log
+from tapewright.rl.interaction import chance
+from tapewright.rl.interaction.normalizers import reward_statistics
 from tapewright.rl.interaction.stepper import Stepper
 from tapewright.rl.plan import Plan
-from tapewright.rl.runs.folder import Row, RunFolder
+from tapewright.rl.runs.archive import reading
+from tapewright.rl.runs.folder import RunFolder
 from tapewright.rl.runs.metrics import MetricsWriter
+from tapewright.rl.runs.table import Row
+from tapewright.rl.scorer import Scorer
 
 WINDOW = 20
 """The training return is the mean of the episodes since the last row, and of at least this many."""
@@ -39,13 +42,15 @@ class Loop:
         self._episodes = self._episodes_at_row = 0
         self._solved = False
         self._began = self._saved = time.monotonic()
-        self._eval_envs: Vector | None = None
+        self._scorer, self._owes_score = Scorer(plan, agent, stepper), False
         # The saved best may be newer than the checkpoint. It stays until a policy scores as much.
         self._best = -math.inf
         with suppress(UsageError):
-            self._best = float(folder.policy("best")["score"])
-        self._restore()
-        self._metrics = MetricsWriter(folder, agent.step)
+            self._best = folder.policy("best")["score"]
+        with reading(folder.checkpoints):
+            state = folder.load_checkpoint() or {}
+            self._restore(state) if state else self._start()
+            self._metrics = MetricsWriter(folder, agent.step, state.get("columns"))
 
     def run(self, show: Callable[[int, Row | None], None], signals: Sequence[int]) -> None:
         agent = self._agent
@@ -59,17 +64,14 @@ class Loop:
         except NotFiniteError as error:
             raise NotFiniteError(f"near step {agent.step:,}, {error}; what was saved is unchanged") from None
         if self._done:
-            best = self._best if math.isfinite(self._best) else None
-            counts = {"steps": agent.step, "updates": agent.learner.updates}
-            self._folder.finish(counts | {"seconds": self._seconds, "best_return": best})
+            counts = {"steps": agent.step, "updates": agent.learner.updates, "seconds": self._seconds}
+            self._folder.finish(counts | self._score_best())
         else:
             log.warning("stopped at step %d; carry on with --out %s --resume", agent.step, self._folder.path)
 
     def close(self) -> None:
         self._agent.learner.close()
         self._metrics.close()
-        if self._eval_envs is not None:
-            self._eval_envs.close()
 
     @property
     def _done(self) -> bool:
@@ -84,7 +86,10 @@ class Loop:
         episodes = self._agent.advance(self._stepper)
         self._episodes += len(episodes)
         self._recent += [(episode.total, episode.length) for episode in episodes]
-        evaluate = settings.eval_every > 0 and self._due(settings.eval_every, before)
+        self._owes_score |= settings.eval_every > 0 and self._due(settings.eval_every, before)
+        # On training's own copies it waits for an ending, or long episodes would never be learned whole.
+        evaluate = self._owes_score and (not self._scorer.shares or bool(episodes) or self._done)
+        self._owes_score &= not evaluate
         return self._report(evaluate) if evaluate or self._due(settings.log_every, before) else None
 
     def _due(self, every: int, before: int) -> bool:
@@ -95,7 +100,7 @@ class Loop:
         self._recent = self._recent[-max(WINDOW, self._episodes - self._episodes_at_row) :]
         self._episodes_at_row = self._episodes
         mean_return, mean_length = np.mean(self._recent, axis=0).tolist() if self._recent else (None, None)
-        eval_return = self._evaluate() if evaluate else None
+        eval_return = fmean(e.total for e in self._scorer.play("selection")) if evaluate else None
         score = eval_return if self._settings.eval_every else mean_return
         self._save_policies(score)
         goal = self._settings.stop_return
@@ -113,25 +118,32 @@ class Loop:
         self._metrics.write(row)
         return row
 
-    def _evaluate(self) -> float:
-        settings = self._settings
-        if self._eval_envs is None:
-            self._eval_envs = self._plan.source.vector(
-                settings.eval_episodes, settings.env, settings.batched_env
-            )
-        stepper = Stepper(self._eval_envs, derive_seed(self._plan.record.seed, "selection", self._agent.step))
-        episodes = run_episodes(
-            stepper, self._agent.policy.choose, settings.eval_episodes, settings.eval_max_steps
-        )
-        return fmean(episode.total for episode in episodes)
+    def _score_best(self) -> State:
+        """On new episodes. The score that chose it is the highest of many, and so is partly luck."""
+        try:
+            best = self._folder.policy("best")
+        except UsageError as error:
+            log.warning("%s; the latest policy takes its place", error)
+            self._save_policies()
+            best = self._folder.policy("best")
+        with reading(self._folder.policy_file("best")):
+            self._agent.policy.restore(best)
+        episodes = self._scorer.play("report")
+        returns = [episode.total for episode in episodes]
+        return {
+            "best_return": fmean(returns),
+            "best_return_std": pstdev(returns),
+            "episodes_scored": len(returns),
+            "episodes_cut": sum(episode.length == self._settings.eval_max_steps for episode in episodes),
+        }
 
     def _save_policies(self, score: float | None = None) -> None:
         """Until there is a score, the latest policy is also the best."""
-        weights = [variable.numpy() for variable in self._agent.policy.variables]
-        if not all(np.isfinite(weight).all() for weight in weights):
+        saved = self._agent.policy.saved(self._stepper.observation)
+        if not all(np.isfinite(weight).all() for weight in saved["weights"]):
             raise NotFiniteError("the policy's weights hold NaN or an infinity")
         score = -math.inf if score is None else score
-        policy = {"step": self._agent.step, "score": np.float64(score), "weights": weights}
+        policy = {"step": self._agent.step, "score": np.float64(score), **saved}
         self._folder.save_policy("latest", policy)
         if score >= self._best:
             self._folder.save_policy("best", policy)
@@ -148,21 +160,44 @@ class Loop:
             "episodes": (self._episodes, self._episodes_at_row),
             "solved": self._solved,
             "seconds": self._seconds,
+            "owes_score": self._owes_score,
+            "columns": self._metrics.names,
+            "reward_statistics": reward_statistics(self._stepper.env),
         }
         self._folder.save_checkpoint(self._agent.step, state)
         self._saved = time.monotonic()
 
-    def _restore(self) -> None:
-        if (state := self._folder.load_checkpoint()) is None:
-            return
-        exact = state["environments"] is not None
-        self._agent.restore(state["agent"], same_episodes=exact)
+    def _start(self) -> None:
+        """From step 0. An empty checkpoint marks the start, so a run with none at all has lost them."""
+        folder = self._folder
+        saved = [file for file in (folder.policy_file("best"), folder.policy_file("latest")) if file.exists()]
+        if (saved or folder.metrics()) and not folder.has_checkpoints and self._plan.record.format > 1:
+            raise UsageError(
+                f"{folder.path} has trained, but its checkpoints are gone, so it cannot carry on: "
+                "put them back, or choose another --out"
+            )
+        for file in saved:
+            folder.keep_aside(file)
+        if saved:
+            log.warning("there is no checkpoint, so the run starts again; its files are kept in superseded/")
+        self._best = -math.inf
+        folder.save_checkpoint(0, {})
+
+    def _restore(self, state: State) -> None:
+        self._agent.restore(state["agent"])
         self._recent, self._solved = state["recent"], state["solved"]
         self._episodes, self._episodes_at_row = state["episodes"]
+        self._owes_score = state.get("owes_score", False)
         self._began -= state["seconds"]
         log.info("resuming from step %d", self._agent.step)
-        if exact:
+        wrappers = reward_statistics(self._stepper.env)
+        for statistics, saved in zip(wrappers, state.get("reward_statistics", ()), strict=False):
+            statistics.update({name: saved[name] for name in statistics})
+        if state["environments"] is not None:
             self._stepper.restore(state["environments"])
-        else:
-            self._stepper.reset(derive_seed(self._plan.record.seed, "environment", self._agent.step))
-            log.warning("the state of %s cannot be saved, so its episodes restart", self._plan.record.env)
+            return
+        seed = derive_seed(self._plan.record.seed, "environment", self._agent.step)
+        chance.seed(chance.around(self._stepper.env), seed)  # or it would draw what it drew at the start
+        self._stepper.reset(seed)
+        self._agent.cut_episodes()
+        log.warning("the state of %s cannot be saved, so its episodes restart", self._plan.record.env)

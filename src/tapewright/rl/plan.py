@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import platform
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
+from math import prod
 from typing import Any
 
 import gymnasium
@@ -17,18 +18,25 @@ import tensorflow as tf
 from tapewright.errors import UsageError
 from tapewright.rl import presets
 from tapewright.rl.algorithms import ALGORITHMS, find_algorithm
+from tapewright.rl.common import log
+from tapewright.rl.interaction.environments import Environments
 from tapewright.rl.interaction.source import EnvLike, EnvSource
 from tapewright.rl.interaction.spaces import Actions, Observations, describe_space
 from tapewright.rl.networks.custom import NetworkFunction
+from tapewright.rl.runs.archive import FORMAT
 from tapewright.rl.runs.folder import Record
+from tapewright.rl.runs.identity import difference
 from tapewright.rl.settings import Settings, merge, read_settings
+
+MOST_COPIES, MOST_SAMPLES, MOST_NUMBERS = 2**14, 2**26, 2**33
 
 
 @dataclass(frozen=True)
 class Plan:
     record: Record
     settings: Settings
-    source: EnvSource
+    envs: Environments
+    """The caller closes them."""
 
 
 def make_plan(
@@ -40,15 +48,17 @@ def make_plan(
     network: NetworkFunction | str | None = None,
     resumed: Record | None = None,
 ) -> Plan:
-    """Settings are layered: the algorithm's, those for images, the preset's, and the caller's on top.
+    """Settings are layered: the algorithm's, those for the observations, the preset's, then the caller's.
 
     A `resumed` run's own take the place of the first three, and nothing that the caller gives may differ.
     """
     kind, source, overrides = find_algorithm(algorithm), EnvSource(env), overrides or {}
     if resumed:
-        _require_same(
-            {"algorithm": algorithm, "env": source.name, "seed": seed, "preset": preset}, vars(resumed)
-        )
+        _require_same({"algorithm": algorithm, "seed": seed, "preset": preset}, vars(resumed))
+        if not resumed.identity:
+            _require_same({"env": source.name}, vars(resumed))
+        if resumed.format == 1:
+            source.as_in_format_1()
         require_network(resumed, network)
         seed, preset, base = resumed.seed, resumed.preset, resumed.settings
     else:
@@ -60,38 +70,86 @@ def make_plan(
         raise UsageError(f"the seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}")
 
     settings = read_settings(kind.settings_type, merge(base, overrides))
-    with closing(source.vector(1, settings.env, settings.batched_env)) as probe:
-        observations = Observations(probe.single_observation_space)
-        actions = Actions(probe.single_action_space)
-    if not kind.fits(actions):
-        fitting = ", ".join(name for name in ALGORITHMS if find_algorithm(name).fits(actions))
-        raise UsageError(
-            f"{algorithm} needs a {kind.needs} action space, but {source.name} has {actions.space}; "
-            f"use {fitting}"
+    keeps_statistics = resumed.keeps_statistics if resumed else True
+    with ExitStack() as failing:
+        envs = failing.enter_context(
+            Environments(source, vars(settings), seed, keeps_statistics=keeps_statistics)
         )
-    if observations.images:
-        for_images = presets.preset_values(presets.DEFAULT, algorithm, presets.PIXELS)
-        settings = read_settings(kind.settings_type, merge(for_images, base, overrides))
-    if source.own_size:
-        settings = replace(settings, num_envs=source.own_size)
+        observations = Observations(envs.first.single_observation_space)
+        actions = Actions(envs.first.single_action_space)
+        if not kind.fits(actions):
+            fitting = ", ".join(name for name in ALGORITHMS if find_algorithm(name).fits(actions))
+            raise UsageError(
+                f"{algorithm} needs a {kind.needs} action space, but {source.name} has {actions.space}; "
+                f"use {fitting}"
+            )
+        if not resumed:
+            kinds = {
+                presets.HEAVY: observations.are_heavy and network is None,
+                presets.PIXELS: observations.images,
+            }
+            fitting_kinds = [presets.preset_values(presets.DEFAULT, algorithm, k) for k in kinds if kinds[k]]
+            settings = read_settings(kind.settings_type, merge(*fitting_kinds, base, overrides))
+        _require_room(settings, observations)
+        identity = envs.identity()
+        settings = _fitted(settings, envs, source.name, is_fixed=bool(resumed) or "num_envs" in overrides)
+        record = Record(
+            algorithm=algorithm,
+            env=source.name,
+            seed=int(seed),
+            preset=preset,
+            settings=asdict(settings),
+            custom_env=_label(env) if source.custom else None,
+            custom_network=None if network is None else _label(network),
+            observation_space=describe_space(observations.space),
+            action_space=describe_space(actions.space),
+            versions={module.__name__: module.__version__ for module in (tf, keras, gymnasium, np)}
+            | {"tapewright": version("tapewright"), "python": platform.python_version()},
+            identity=identity,
+            keeps_statistics=envs.normalizes,
+            format=resumed.format if resumed else FORMAT,
+        )
+        if resumed:
+            _require_same(record.settings, asdict(read_settings(kind.settings_type, resumed.settings)), True)
+            require_spaces(resumed, observations.space, actions.space)
+            if changed := difference(resumed, record):
+                raise UsageError(f"cannot resume on another environment: {changed}")
+        failing.pop_all()
+    return Plan(record, settings, envs)
 
-    record = Record(
-        algorithm=algorithm,
-        env=source.name,
-        seed=int(seed),
-        preset=preset,
-        settings=asdict(settings),
-        custom_env=_label(env) if source.custom else None,
-        custom_network=None if network is None else _label(network),
-        observation_space=describe_space(observations.space),
-        action_space=describe_space(actions.space),
-        versions={module.__name__: module.__version__ for module in (tf, keras, gymnasium, np)}
-        | {"tapewright": version("tapewright"), "python": platform.python_version()},
+
+def _fitted(settings: Settings, envs: Environments, name: str, *, is_fixed: bool) -> Settings:
+    """With what the environment itself decides. `is_fixed` says that `num_envs` is not ours to change."""
+    settings = replace(
+        settings,
+        num_envs=envs.own_size or settings.num_envs,
+        normalize_observations=envs.normalizes or settings.normalize_observations,
     )
-    if resumed:
-        _require_same(record.settings, asdict(read_settings(kind.settings_type, resumed.settings)), True)
-        require_spaces(resumed, observations.space, actions.space)
-    return Plan(record, settings, source)
+    if settings.num_envs == 1 or not (reason := envs.why_alone()):
+        return settings
+    if is_fixed or envs.own_size:
+        raise UsageError(
+            f"{settings.num_envs} copies of {name} cannot run at once, since {reason}: make them "
+            "independent, or use one, with num_envs=1"
+        )
+    log.warning("training on one copy of %s, since %s", name, reason)
+    return replace(settings, num_envs=1, rollout_steps=settings.rollout_size)
+
+
+def _require_room(settings: Settings, observations: Observations) -> None:
+    """A slip of the finger, or a damaged run.json, is not to take the machine down."""
+    values = vars(settings)
+    for name in ("num_envs", "eval_episodes"):
+        if values[name] > MOST_COPIES:
+            raise UsageError(f"the setting {name} is {values[name]:,}, past the limit of {MOST_COPIES:,}")
+    samples = max(
+        settings.rollout_size * values.get("epochs", 1),
+        values.get("updates", 0) * values.get("batch_size", 0),
+    )
+    if samples > MOST_SAMPLES or settings.rollout_size * prod(observations.shape) > MOST_NUMBERS:
+        raise UsageError(
+            "one round is too large: lower num_envs, rollout_steps, epochs, updates or batch_size"
+        )
 
 
 def require_network(record: Record, network: NetworkFunction | str | None) -> None:

@@ -2,28 +2,24 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from pathlib import Path
-
-from PIL import Image
 
 from tapewright.atomic import replacing
 from tapewright.errors import UsageError
 from tapewright.outputs import Kind, require_replaceable
 from tapewright.rl.common import Array, blaming, derive_seed
 from tapewright.rl.evaluation import MAX_STEPS
+from tapewright.rl.gif import write_gif
+from tapewright.rl.interaction import chance
+from tapewright.rl.interaction.normalizers import true_rewards
 from tapewright.rl.interaction.source import Env, EnvLike
-from tapewright.rl.loading import env_source, load
+from tapewright.rl.loading import environments, load
 from tapewright.rl.networks.custom import NetworkFunction
 from tapewright.rl.plan import require_spaces
 from tapewright.rl.policy import Policy
 from tapewright.rl.runs.folder import PathLike, RunFolder, Which
-
-GIF_RATE = 25
-"""Frames a second at most. Browsers slow down a GIF that asks for many more."""
 
 
 def play(
@@ -46,10 +42,12 @@ def play(
             raise UsageError(f"recordings are GIFs, so the name must end in .gif: {record}")
         require_replaceable(Path(record), Kind("recording", b"GIF8[79]a"))
     stored = RunFolder(run).record()
-    source, policy = env_source(stored, env), load(run, which=which, network=network)
-    policy.seed(derive_seed(seed, "actions"))
     returns: list[float] = []
-    with closing(source.drawn(stored.settings.get("env", {}))) as shown:
+    with environments(stored, env) as envs:
+        policy = load(run, which=which, network=network)
+        policy.seed(derive_seed(seed, "actions"))
+        shown = envs.drawn()
+        envs.enter_context(chance.seeded(shown, seed))
         require_spaces(stored, shown.observation_space, shown.action_space)
         seeds = [derive_seed(seed, "playback", episode) for episode in range(episodes)]
         frames = _frames(shown, policy, greedy, seeds, max_steps, returns)
@@ -57,22 +55,25 @@ def play(
         if record is None:
             _show(frames, rate, f"{stored.algorithm} on {stored.env}")
         else:
-            _record(frames, rate, Path(record))
+            with replacing(Path(record)) as file:
+                write_gif(frames, rate, file)
     return returns
 
 
 def _frames(
     env: Env, policy: Policy, greedy: bool, seeds: list[int], max_steps: int, returns: list[float]
 ) -> Iterator[Array]:
+    paid = true_rewards(env)
     for seed in seeds:
-        observation, _ = env.reset(seed=seed)
+        with blaming("the environment's reset"):
+            observation, _ = env.reset(seed=seed)
         returns.append(0.0)
         yield _render(env)
         for _ in range(max_steps):
-            observation, reward, terminated, truncated, _info = env.step(
-                policy.act(observation, greedy=greedy)
-            )
-            returns[-1] += float(reward)
+            action = policy.act(observation, greedy=greedy)
+            with blaming("the environment's step"):
+                observation, reward, terminated, truncated, _info = env.step(action)
+            returns[-1] += float(paid()[0] if paid else reward)
             yield _render(env)
             if terminated or truncated:
                 break
@@ -84,14 +85,6 @@ def _render(env: Env) -> Array:
     if frame is None:
         raise UsageError("the environment rendered nothing: make it with render_mode='rgb_array'")
     return frame
-
-
-def _record(frames: Iterable[Array], rate: float, path: Path) -> None:
-    stride = math.ceil(rate / GIF_RATE)
-    images = (Image.fromarray(frame) for index, frame in enumerate(frames) if index % stride == 0)
-    with replacing(path) as file:
-        duration = round(1000 * stride / rate)
-        next(images).save(file, "GIF", save_all=True, append_images=images, duration=duration, loop=0)
 
 
 def _show(frames: Iterable[Array], rate: float, title: str) -> None:

@@ -8,14 +8,17 @@ import numpy as np
 import tensorflow as tf
 from gymnasium.spaces import Discrete, Space
 
-from tapewright.rl.common import Array, Tensor
+from tapewright.rl.common import Array, State, Tensor
 from tapewright.rl.interaction.spaces import as_batch
+from tapewright.rl.networks import witness
 from tapewright.rl.networks.forward import Forward
 from tapewright.rl.networks.network import Network, assign
 
 if TYPE_CHECKING:
     from tapewright.rl.networks.distributions import Distribution
     from tapewright.rl.networks.factory import Networks
+
+_WITNESSES = 4
 
 
 class Policy:
@@ -58,6 +61,21 @@ class Policy:
         """All that acting depends on."""
         return [*self.network.normalizer.variables, *self.network.weights]
 
+    def saved(self, observations: Array) -> State:
+        """Its weights, and what it makes of these encoded observations and of some made-up ones."""
+        inputs = np.concatenate([observations[:_WITNESSES], self._observations.examples(_WITNESSES)])
+        self.forward.refresh()
+        seen = witness.take(self.network, self._outputs, [inputs])
+        self.forward.refresh()
+        return {"weights": [variable.numpy() for variable in self.variables], "witness": seen}
+
     def set_weights(self, weights: list[Array]) -> None:
         assign(self.variables, weights)
         self.forward.refresh()
+
+    def restore(self, saved: State) -> None:
+        self.set_weights(saved["weights"])
+        witness.check(self.network, self._outputs, saved.get("witness"))
+
+    def _outputs(self, observations: Array) -> Array:
+        return self.forward(observations)[0]

@@ -11,7 +11,7 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from tapewright.rl.runs.folder import Row
+from tapewright.rl.runs.table import Row
 
 
 @contextmanager

@@ -16,12 +16,15 @@ from tapewright.atomic import writing
 from tapewright.errors import UsageError
 from tapewright.rl.algorithms import find_algorithm
 from tapewright.rl.common import derive_seed, log
+from tapewright.rl.interaction import chance
 from tapewright.rl.interaction.source import EnvLike
 from tapewright.rl.interaction.stepper import Stepper
+from tapewright.rl.loading import most_weights
 from tapewright.rl.loop import Loop
 from tapewright.rl.networks.custom import NetworkFunction
+from tapewright.rl.networks.defaults import MOST_WEIGHTS
 from tapewright.rl.networks.factory import Networks
-from tapewright.rl.plan import make_plan
+from tapewright.rl.plan import Plan, make_plan
 from tapewright.rl.progress import showing_progress
 from tapewright.rl.runs.folder import PathLike, Record, RunFolder
 from tapewright.rl.signals import deferring_signals
@@ -67,30 +70,45 @@ def train(
         folder.require_vacant()
     overrides = {**(settings or {}), **({} if steps is None else {"steps": steps})}
     plan = make_plan(algorithm, env, seed, preset, overrides, network, resumed)
-    if folder and resumed and folder.finished:
-        log.info("%s has already finished", folder.path)
-        return folder.path
+    with plan.envs:
+        if folder and resumed and folder.finished:
+            log.info("%s has already finished", folder.path)
+            return folder.path
+        try:
+            return _train(plan, folder, network, progress, is_new=not resumed)
+        except MemoryError as error:
+            raise UsageError(f"there is not enough memory for these settings: {error}") from None
 
-    seed, chosen = plan.record.seed, plan.settings
-    keras.utils.set_random_seed(seed)
-    with (
-        deferring_signals() as signals,
-        closing(plan.source.vector(chosen.num_envs, chosen.env, chosen.batched_env)) as envs,
-        # After each product, idle BLAS threads spin on the cores that TensorFlow is about to need.
-        threadpool_limits(1, user_api="blas"),
-    ):
-        stepper = Stepper(envs, derive_seed(seed, "environment"))
-        networks = Networks(chosen, stepper.observations, stepper.actions, network)
-        agent = find_algorithm(algorithm)(chosen, networks, derive_seed(seed, "agent"))
-        networks.check_roles(algorithm)
+
+def _train(
+    plan: Plan,
+    folder: RunFolder | None,
+    network: NetworkFunction | str | None,
+    progress: bool,
+    *,
+    is_new: bool,
+) -> Path:
+    record, settings = plan.record, plan.settings
+    envs = plan.envs.vector(settings.num_envs)
+    chance.seed(chance.around(envs), record.seed)
+    keras.utils.set_random_seed(record.seed)
+    # After each product, idle BLAS threads spin on the cores that TensorFlow is about to need.
+    with deferring_signals() as signals, threadpool_limits(1, user_api="blas"):
+        stepper = Stepper(envs, derive_seed(record.seed, "environment"))
+        room = MOST_WEIGHTS
+        with suppress(UsageError):  # it may have saved no policy yet
+            room = most_weights(record, folder.policy("latest")) if folder else room
+        networks = Networks(settings, stepper.observations, stepper.actions, network, room)
+        agent = find_algorithm(record.algorithm)(settings, networks, derive_seed(record.seed, "agent"))
+        networks.check_roles(record.algorithm)
         agent.prove()
-        folder = folder or _new_folder(plan.record)
+        folder = folder or _new_folder(record)
         with folder.locked():
-            if not resumed:
-                folder.start(plan.record)
+            if is_new:
+                folder.start(record)
             with (
                 closing(Loop(plan, agent, stepper, folder)) as loop,
-                showing_progress(agent.step, chosen.steps, progress) as show,
+                showing_progress(agent.step, settings.steps, progress) as show,
             ):
                 loop.run(show, signals)
     return folder.path

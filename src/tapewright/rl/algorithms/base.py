@@ -17,6 +17,7 @@ from tapewright.rl.interaction.stepper import Episode, Stepper
 from tapewright.rl.learning.learner import Learner
 from tapewright.rl.learning.objective import Objective
 from tapewright.rl.learning.proof import prove
+from tapewright.rl.networks import witness
 from tapewright.rl.networks.factory import Networks
 from tapewright.rl.networks.network import assign, distinct
 from tapewright.rl.policy import Policy
@@ -90,6 +91,9 @@ class Algorithm(ABC, Generic[S]):
         self.policy.forward.refresh()
         return rollout.episodes
 
+    def cut_episodes(self) -> None:
+        """The environments have been reset, so the next rollout does not continue the last."""
+
     def state(self) -> State:
         return {
             "step": self.step,
@@ -97,13 +101,15 @@ class Algorithm(ABC, Generic[S]):
             "rng": self.rng,
             "variables": [variable.numpy() for variable in self._variables()],
             "moments": self.networks.normalizer.moments.state(),
+            "witnesses": [witness.take(each, each, inputs) for each, inputs in self.networks.custom],
         }
 
-    def restore(self, state: State, same_episodes: bool) -> None:
-        """`same_episodes` says whether the environments carry on where they were."""
+    def restore(self, state: State) -> None:
         self.step, self.learner.updates, self.rng = state["step"], state["updates"], state["rng"]
         assign(self._variables(), state["variables"])
         self.networks.normalizer.moments.restore(state["moments"])
+        for (network, _), stored in zip(self.networks.custom, state.get("witnesses", ()), strict=False):
+            witness.check(network, network, stored)
         self.policy.forward.refresh()
 
     def per_dimension(self, name: str) -> Array:

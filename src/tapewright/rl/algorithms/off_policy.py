@@ -81,8 +81,9 @@ class OffPolicy(Algorithm[S]):
     def state(self) -> State:
         return super().state() | {"replay": self.replay.state()}
 
-    def restore(self, state: State, same_episodes: bool) -> None:
-        super().restore(state, same_episodes)
+    def restore(self, state: State) -> None:
+        super().restore(state)
         self.replay.restore(state["replay"])
-        if not same_episodes:
-            self.replay.cut_episodes()
+
+    def cut_episodes(self) -> None:
+        self.replay.cut_episodes()

@@ -93,8 +93,8 @@ class OnPolicy(Algorithm[S]):
     def state(self) -> State:
         return super().state() | {"rewards": self._normalize_rewards.state()}
 
-    def restore(self, state: State, same_episodes: bool) -> None:
-        super().restore(state, same_episodes)
+    def restore(self, state: State) -> None:
+        super().restore(state)
         self._normalize_rewards.restore(state["rewards"])
 
 

@@ -66,6 +66,6 @@ class PPO(PolicyGradient[PPOSettings]):
     def state(self) -> State:
         return super().state() | {"rate_factor": self.rate_factor}
 
-    def restore(self, state: State, same_episodes: bool) -> None:
-        super().restore(state, same_episodes)
+    def restore(self, state: State) -> None:
+        super().restore(state)
         self.rate_factor = state["rate_factor"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import re
 from collections.abc import Sequence
+from importlib.util import find_spec
 from typing import Any
 
 import gymnasium
@@ -20,15 +21,46 @@ __all__ = ["is_atari", "make", "make_vec"]
 
 SCREEN_ROWS, SCREEN_COLUMNS = 210, 160
 FRAMES = 4
+_REGISTERED = {
+    "game",
+    "frameskip",
+    "full_action_space",
+    "max_num_frames_per_episode",
+    "repeat_action_probability",
+}
 
 
 def is_atari(env_id: str) -> bool:
-    """Whether the id names a game of the emulator, as `ALE/Pong-v5` and `PongNoFrameskip-v4` do."""
+    """Whether `make` gives the game that the id names, as for `ALE/Pong-v5` and `PongNoFrameskip-v4`.
+
+    It does not for `Pong-v4`, whose skip is random, nor for an id that the user has registered.
+    """
+    register_if_named(env_id)
+    if not (stock := stock_id(env_id)):
+        return False
+    spec = gymnasium.spec(env_id)
+    names = stock, *(f"{gymnasium.spec(stock).name}NoFrameskip-v{version}" for version in (0, 4))
+    is_plain = spec.kwargs.keys() == _REGISTERED and not spec.kwargs["full_action_space"]
+    is_plain &= isinstance(spec.kwargs.get("frameskip"), int)
+    return env_id in names and is_plain and not spec.max_episode_steps and not spec.additional_wrappers
+
+
+def register_if_named(env_id: str) -> None:
+    """The emulator's ids exist only once it is imported."""
     if re.match(r"ALE/|\w+NoFrameskip-", env_id):
         require_extra("atari", "ale_py")
-        importlib.import_module("ale_py")  # its ids exist only after this
+    elif env_id in gymnasium.registry or not re.fullmatch(r"\w+-v[04]", env_id) or not find_spec("ale_py"):
+        return
+    importlib.import_module("ale_py")
+
+
+def stock_id(env_id: str) -> str | None:
+    """The -v5 id of the game that an id of the emulator's runs."""
     spec = gymnasium.registry.get(env_id)
-    return spec is not None and str(spec.entry_point).startswith("ale_py.")
+    if spec is None or not str(spec.entry_point).startswith("ale_py."):
+        return None
+    game = str(spec.kwargs.get("game", "pong")).title().replace("_", "")
+    return stock if (stock := f"ALE/{game}-v5") in gymnasium.registry else None
 
 
 def make_vec(env_id: str, num_envs: int, **options: Any) -> AtariGames:
@@ -43,7 +75,7 @@ def make(env_id: str, render_mode: str | None = None, **options: Any) -> AtariGa
 
 def _emulator(env_id: str, num_envs: int, sticky_actions: float | None, **options: Any) -> Any:
     if not is_atari(env_id):
-        raise UsageError(f"{env_id} is not an Atari game; their ids look like ALE/Pong-v5")
+        raise UsageError(f"{env_id} is not an Atari game with a fixed skip; their ids look like ALE/Pong-v5")
     registered = gymnasium.spec(env_id).kwargs
     if sticky_actions is None:
         sticky_actions = registered["repeat_action_probability"]
@@ -57,6 +89,9 @@ def _emulator(env_id: str, num_envs: int, sticky_actions: float | None, **option
         registered["game"],
         num_envs,
         repeat_action_probability=sticky_actions,
+        frameskip=registered["frameskip"],
+        maxpool=registered["frameskip"] > 1,
+        max_num_frames_per_episode=registered["max_num_frames_per_episode"],
         reward_clipping=False,
         **options,
     )
@@ -75,7 +110,7 @@ def _rows_to_keep(size: int, crop: Sequence[int] | None) -> tuple[int, slice]:
 
 
 class AtariGames(VectorEnv[Array, Array, Array]):
-    """An episode is a whole game, a step is four frames, and each life begins by pressing fire.
+    """An episode is a whole game, a step is the id's frames, and each life begins by pressing fire.
 
     size: the side of a frame in pixels.
     crop: the first screen row to keep and the first to drop, of 210.

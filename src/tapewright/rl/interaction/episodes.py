@@ -8,6 +8,15 @@ from tapewright.rl.common import Array
 from tapewright.rl.interaction.stepper import Episode, Stepper
 
 
+def play_out(stepper: Stepper, choose: Callable[[Array], Array], limit: int) -> None:
+    """Take the episodes in progress to their ends, or on for `limit` steps."""
+    playing = stepper.lengths > 0
+    for _ in range(limit):
+        if not playing.any():
+            break
+        playing &= ~stepper.step(choose(stepper.observation)).ended
+
+
 def run_episodes(stepper: Stepper, choose: Callable[[Array], Array], count: int, limit: int) -> list[Episode]:
     """`count` episodes, each cut after `limit` steps.
 

@@ -12,8 +12,9 @@ import numpy as np
 from gymnasium.vector import SyncVectorEnv
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
-from tapewright.rl.common import State
+from tapewright.rl.common import Array, State
 from tapewright.rl.envs.forms import BatchedEnv, SingleEnv
+from tapewright.rl.interaction.checks import Checked, CheckedVector
 from tapewright.rl.interaction.serial import SerialEnvs
 
 _PLAIN = (int, float, tuple, type(None), np.ndarray, np.generic, np.random.Generator)
@@ -26,7 +27,9 @@ def snapshot(env: Any) -> State | None:
     return {"parts": [part.get_state() if _is_ours(part) else _attributes(part) for part in parts]}
 
 
-def restore(env: Any, state: State) -> None:
+def restore(env: Any, state: State, resetting: Array) -> None:
+    if type(env.unwrapped) is SyncVectorEnv:
+        env.unwrapped._autoreset_envs = resetting.copy()
     for part, saved in zip(_parts(env), state["parts"], strict=True):
         if _is_ours(part):
             part.set_state(saved)
@@ -35,7 +38,9 @@ def restore(env: Any, state: State) -> None:
 
 
 def _parts(env: Any) -> list[Any]:
-    if type(env) in (SerialEnvs, SyncVectorEnv):  # it resets within a step, so it has no state of its own
+    if isinstance(env, Checked | CheckedVector):
+        return _parts(env.env)
+    if type(env) in (SerialEnvs, SyncVectorEnv):  # its only state is which resets are pending
         return [part for single in env.envs for part in _parts(single)]
     return [env, *_parts(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
 

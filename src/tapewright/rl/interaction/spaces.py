@@ -6,6 +6,7 @@ policy becomes a graph. So the two cannot drift apart.
 
 from __future__ import annotations
 
+import reprlib
 from math import prod
 from typing import Any
 
@@ -19,6 +20,8 @@ from tapewright.rl.common import Array, State
 
 SMALLEST_IMAGE = 36
 """The default convolutions fit images from this many pixels a side."""
+MOST_ENTRIES = 2**24
+"""In one observation, and among the choices of one action."""
 
 
 class Observations:
@@ -27,7 +30,7 @@ class Observations:
     def __init__(self, space: Space[Any]) -> None:
         self.space = space
         self.pixels = _is_pixels(space)
-        self.shape: tuple[int, ...] = (_flat_size(space),)
+        self.shape: tuple[int, ...] = (_limited(_flat_size(space)),)
         self.dtype = np.dtype(np.float32)
         self._channels_first = False
         if isinstance(space, spaces.Box) and space.shape:
@@ -39,6 +42,15 @@ class Observations:
             elif self.pixels and len(self.shape) == 3 and self.shape[0] < min(self.shape[1:]):
                 self._channels_first, self.shape = True, (*self.shape[1:], self.shape[0])
         self.images = self.pixels and len(self.shape) == 3 and min(self.shape[:2]) >= SMALLEST_IMAGE
+
+    @property
+    def are_heavy(self) -> bool:
+        """Many, or declared to be large. Many environments write a huge bound where they mean none."""
+        parts = [part for part in _leaves(self.space) if isinstance(part, spaces.Box)]
+        bounds = [np.abs(bound.astype(np.float64)) for part in parts for bound in (part.low, part.high)]
+        return sum(bound.size for bound in bounds[::2]) >= 256 or any(
+            ((b >= 100) & (b < 1e30)).any() for b in bounds
+        )
 
     def encode(self, batch: Any, xp: Any = np) -> Any:
         if not isinstance(self.space, spaces.Box):
@@ -69,6 +81,7 @@ class Actions:
         """The number of options in each discrete dimension. Empty for continuous actions."""
         if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
             self.choices = _choices(space)
+            _limited(sum(self.choices))
             self.size, self.bounded = len(self.choices), False
         elif isinstance(space, spaces.Box) and space.dtype.kind == "f":
             low, high = space.low.astype(np.float64), space.high.astype(np.float64)
@@ -102,20 +115,64 @@ def stack(space: Space[Any], observations: list[Any]) -> Any:
 
 def as_batch(space: Space[Any], observation: Any) -> Any:
     """One raw observation as a batch of one, checked against its space."""
+
+    def batched(part: Any) -> Any:
+        if isinstance(part, dict | tuple):
+            return {
+                key: batched(each)
+                for key, each in (part.items() if isinstance(part, dict) else enumerate(part))
+            }
+        if not np.isfinite(part).all():
+            raise UsageError(f"expected an observation of finite numbers, got {shown(observation)}")
+        return part[None]
+
+    return batched(conform(space, observation))
+
+
+def conform(
+    space: Space[Any], value: Any, giver: str = "", batch: tuple[int, ...] = (), name: str = ""
+) -> Any:
+    """A copy of an observation, or of a batch of them, in the types of its space.
+
+    Raises UsageError if something would be lost. A Box's bounds do not count: nothing is clipped to them.
+    """
+
+    def refusal(expected: str, got: str) -> UsageError:
+        source = f" from the environment's {giver}" if giver else ""
+        return UsageError(f"expected an observation{name} {expected}{source}, got {got}")
+
     if isinstance(space, spaces.Dict | spaces.Tuple):
         try:
-            return {key: as_batch(part, observation[key]) for key, part in _parts(space)}
+            given = {key: value[key] for key, _ in _parts(space)}
         except (LookupError, TypeError):
-            raise UsageError(f"expected an observation from {space}, got {observation!r}") from None
-    array = np.asarray(observation)
-    if array.shape != space.shape:
+            raise refusal(f"in {space}", shown(value)) from None
+        parts = {
+            key: conform(part, given[key], giver, batch, f"{name}[{key!r}]") for key, part in _parts(space)
+        }
+        return parts if isinstance(space, spaces.Dict) else tuple(parts.values())
+    try:
+        array = np.asarray(value)
+    except ValueError:  # of lists of uneven length
+        array = np.asarray(None)
+    if array.dtype.kind not in "biuf":
+        raise refusal("of finite numbers", shown(value))
+    if array.shape != (shape := (*batch, *(space.shape or ()))):
         atari = " (for Atari, use tapewright.rl.envs.atari.make)" if array.shape == (210, 160, 3) else ""
-        raise UsageError(f"expected one observation of shape {space.shape}, got shape {array.shape}{atari}")
-    if array.dtype.kind not in "biuf" or not np.isfinite(array).all():
-        raise UsageError(f"expected an observation of finite numbers, got {observation!r}")
-    if isinstance(space, spaces.Discrete) and not space.start <= array < space.start + space.n:
-        raise UsageError(f"expected an observation from {space}, got {observation!r}")
-    return array[None]
+        raise refusal(f"of shape {shape}", f"shape {array.shape}{atari}")
+    with np.errstate(invalid="ignore", over="ignore"):
+        held = array.astype(space.dtype)
+    lost = held != array if held.dtype.kind != "f" and held.dtype != array.dtype else False
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
+        lost = lost | (array < space.start) | (array >= space.start + counts)
+    if lost is not False and np.any(lost):
+        raise refusal(f"that {space} can hold", f"the {array.dtype} value {array[lost].flat[0]}")
+    return held
+
+
+def shown(value: Any) -> str:
+    """For a message about a value of any size."""
+    return f"an array of shape {value.shape}" if isinstance(value, np.ndarray) else reprlib.repr(value)
 
 
 def describe_space(space: Space[Any]) -> State:
@@ -146,7 +203,9 @@ def rebuild_space(data: State) -> Space[Any]:
         case "MultiDiscrete":
             return spaces.MultiDiscrete(data["nvec"], start=data["start"])
         case "MultiBinary":
+            _limited(prod(map(int, data["shape"])))
             return spaces.MultiBinary(data["shape"])
+    _limited(prod(map(int, data["shape"])))
     dtype = np.dtype(data["dtype"])
     number = float if dtype.kind == "f" else int
     low, high = (
@@ -154,6 +213,12 @@ def rebuild_space(data: State) -> Space[Any]:
         for bound in ("low", "high")
     )
     return spaces.Box(low, high, dtype=dtype.type)
+
+
+def _limited(size: int) -> int:
+    if size > MOST_ENTRIES:
+        raise UsageError(f"a space of {size:,} entries is past the limit of {MOST_ENTRIES:,}")
+    return size
 
 
 def _describe_bound(bound: Array) -> list[str]:
@@ -172,6 +237,12 @@ def _choices(space: spaces.Discrete[Any] | spaces.MultiDiscrete) -> tuple[int, .
 
 def _parts(space: spaces.Dict | spaces.Tuple[Any]) -> list[tuple[Any, Space[Any]]]:
     return list(space.items() if isinstance(space, spaces.Dict) else enumerate(space))
+
+
+def _leaves(space: Space[Any]) -> list[Space[Any]]:
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        return [leaf for _, part in _parts(space) for leaf in _leaves(part)]
+    return [space]
 
 
 def _flat_size(space: Space[Any]) -> int:

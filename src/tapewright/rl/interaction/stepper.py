@@ -8,7 +8,9 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import iterate
 
+from tapewright.errors import UsageError
 from tapewright.rl.common import Array, NotFiniteError, State, blaming
+from tapewright.rl.interaction.normalizers import true_rewards
 from tapewright.rl.interaction.snapshot import restore, snapshot
 from tapewright.rl.interaction.spaces import Actions, Observations, stack
 
@@ -42,11 +44,14 @@ class Stepper:
         self.observations = Observations(env.single_observation_space)
         self.actions = Actions(env.single_action_space)
         self._mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
+        self._true_rewards = true_rewards(env)
         self.reset(seed)
 
     def reset(self, seed: int | None) -> None:
         with blaming("the environment's reset"):
             self.observation = self._encode(self.env.reset(seed=seed)[0])
+        if self._true_rewards:
+            self._true_rewards()  # an earlier episode's
         self.totals = np.zeros(self.env.num_envs)
         self.lengths = np.zeros(self.env.num_envs, np.int64)
         self.resetting = np.zeros(self.env.num_envs, bool)
@@ -59,7 +64,7 @@ class Stepper:
         valid = ~self.resetting
         terminated = np.logical_and(terminated, valid)
         ended = np.logical_or(terminated, truncated) & valid
-        self.totals += reward * valid
+        self.totals += (self._true_rewards() if self._true_rewards else reward) * valid
         self.lengths += valid
         final: dict[int, Array] = {}
         episodes = []
@@ -80,12 +85,14 @@ class Stepper:
         return saved and {"env": saved, **{name: getattr(self, name) for name in _OWN_STATE}}
 
     def restore(self, state: State) -> None:
-        restore(self.env, state["env"])
+        restore(self.env, state["env"], state["resetting"])
         for name in _OWN_STATE:
             setattr(self, name, state[name])
 
     def _final_observations(self, raw: Any, info: dict[str, Any], cut: Array) -> dict[int, Array]:
         same_step = self._mode is AutoresetMode.SAME_STEP
+        if same_step and "final_obs" not in info:
+            raise UsageError("a vector that resets in the same step must give `final_obs` in its info")
         each = info["final_obs"] if same_step else list(iterate(self.env.observation_space, raw))
         space = self.observations.space
         return {i: self._encode(stack(space, [each[i]]))[0] for i in np.flatnonzero(cut).tolist()}

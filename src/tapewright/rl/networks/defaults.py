@@ -12,15 +12,31 @@ from keras import layers
 from tapewright.errors import UsageError
 from tapewright.rl.settings import Settings
 
+MOST_WEIGHTS = 2**28
+MOST_LAYERS = 100
 
-def torso(settings: Settings, shape: tuple[int, ...], action_size: int = 0) -> keras.Model:
+
+def require_room(weights: int, most: int) -> None:
+    if weights > most:
+        raise UsageError(
+            f"the settings ask for {weights:,} weights or more, where at most {most:,} can be meant"
+        )
+
+
+def torso(
+    settings: Settings, shape: tuple[int, ...], action_size: int = 0, *, most_weights: int
+) -> keras.Model:
     """From observations to features. A critic's actions join after the convolutions."""
     if len(settings.dropout) > len(settings.hidden):
         raise UsageError("the setting dropout has more rates than hidden has layers")
+    if len(settings.convolutions) + len(settings.hidden) > MOST_LAYERS:
+        raise UsageError(f"the settings ask for more than {MOST_LAYERS} layers")
     inputs = values = keras.Input(shape)
+    weights = 0
     for number, (filters, kernel, stride) in enumerate(settings.convolutions, 1):
         if len(shape) != 3 or (settings.padding == "valid" and min(values.shape[1:3]) < kernel):
             raise UsageError(f"the setting convolutions does not fit observations of shape {shape}")
+        require_room(weights := weights + kernel * kernel * values.shape[-1] * filters, most_weights)
         options = _options(settings, kernel * kernel * values.shape[-1])
         layer = layers.Conv2D(filters, kernel, stride, settings.padding, name=f"conv_{number}", **options)
         values = _activate(settings, layer, values)
@@ -30,6 +46,7 @@ def torso(settings: Settings, shape: tuple[int, ...], action_size: int = 0) -> k
         inputs = [inputs, keras.Input((action_size,))]
         values = layers.Concatenate()([values, inputs[1]])
     for number, (units, rate) in enumerate(zip_longest(settings.hidden, settings.dropout), 1):
+        require_room(weights := weights + values.shape[-1] * units, most_weights)
         layer = layers.Dense(units, name=f"dense_{number}", **_options(settings, values.shape[-1]))
         values = _activate(settings, layer, values)
         if rate:

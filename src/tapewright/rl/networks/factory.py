@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 import keras
 import numpy as np
@@ -27,10 +28,15 @@ class Networks:
         observations: Observations,
         actions: Actions,
         function: NetworkFunction | str | None = None,
+        most_weights: int = defaults.MOST_WEIGHTS,
     ) -> None:
         self.settings, self.observations, self.actions = settings, observations, actions
         self.normalizer = Normalizer(observations, settings.normalize_observations)
         self.made: list[Network] = []
+        self.custom: list[tuple[Network, list[Array]]] = []
+        """The user's own, each with inputs that it takes."""
+        self._torso = partial(defaults.torso, settings, observations.shape, most_weights=most_weights)
+        self._most_weights = most_weights
         self._custom_actors: list[Network] = []
         self._custom = None
         if function is not None:
@@ -75,9 +81,7 @@ class Networks:
         return self._default(name, self.actions.size, gain=0.01, activation="tanh")
 
     def critic(self, name: str = "critic") -> Network:
-        return self._take("critic", name, [1]) or self._default(
-            name, 1, torso=defaults.torso(self.settings, self.observations.shape, self.actions.size)
-        )
+        return self._take("critic", name, [1]) or self._default(name, 1, torso=self._torso(self.actions.size))
 
     def add(self, name: str, *stages: keras.Layer) -> Network:
         """Everything made here is saved in checkpoints."""
@@ -117,6 +121,7 @@ class Networks:
         if not network.trainable:
             raise UsageError(f"the {role} network has no trainable weights")
         network.traceable = _traces(network, inputs)
+        self.custom.append((network, inputs))
         return network
 
     def _default(
@@ -128,7 +133,8 @@ class Networks:
         torso: keras.Model | None = None,
     ) -> Network:
         if torso is None:
-            torso = defaults.torso(self.settings, self.observations.shape)
+            torso = self._torso()
+        defaults.require_room(torso.output_shape[-1] * size, self._most_weights)
         head = defaults.head(self.settings, torso.output_shape[-1], size, gain, activation)
         return self.add(name, torso, head)
 

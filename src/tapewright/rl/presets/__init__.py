@@ -20,6 +20,8 @@ else:
 DEFAULT = "default"
 PIXELS = "<pixels>"
 """Stands in for ENV in the tables that hold the defaults for any environment seen as images."""
+HEAVY = "<heavy>"
+"""Likewise for the default networks on observations that have many entries, or large ones."""
 
 
 @cache

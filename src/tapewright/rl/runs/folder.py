@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-import csv
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields
+from itertools import count
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 import filelock
+import numpy as np
 
-from tapewright.atomic import DRAFTS, writing
+from tapewright.atomic import DRAFTS, replacing, writing
 from tapewright.errors import UsageError
 from tapewright.rl.common import State, log
 from tapewright.rl.runs.archive import (
@@ -21,13 +23,14 @@ from tapewright.rl.runs.archive import (
     DamagedError,
     check_format,
     read_archive,
+    reading,
     write_archive,
     write_json,
 )
+from tapewright.rl.runs.table import Row, read_rows
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Which: TypeAlias = Literal["best", "latest"]
-Row: TypeAlias = dict[str, float | None]
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,11 @@ class Record:
     observation_space: dict[str, Any]
     action_space: dict[str, Any]
     versions: dict[str, str]
+    identity: dict[str, Any] | None = None
+    """What a user's environment is made of, and how it behaves."""
+    keeps_statistics: bool = False
+    """Whether the policy normalises observations in place of the environment's own wrapper."""
+    format: int = FORMAT
 
 
 class RunFolder:
@@ -54,7 +62,7 @@ class RunFolder:
         self.metrics_file = self.path / "metrics.csv"
         self._record_file = self.path / "run.json"
         self._result_file = self.path / "result.json"
-        self._checkpoints = self.path / "checkpoints"
+        self.checkpoints = self.path / "checkpoints"
 
     @property
     def started(self) -> bool:
@@ -70,36 +78,62 @@ class RunFolder:
             raise UsageError(f"{self.path} is not a run folder: it {problem}")
         data = self._read_json(self._record_file)
         check_format(self._record_file, data.get("format"))
-        kinds = {"str": str, "int": int, "str | None": str | None}
+        if data["format"] == 1:
+            data |= {"identity": None, "keeps_statistics": False}
+        kinds = {
+            "str": str,
+            "int": int,
+            "bool": bool,
+            "str | None": str | None,
+            "dict[str, Any] | None": dict | None,
+        }
         for field in fields(Record):
             if not isinstance(data.get(field.name, ...), kinds.get(str(field.type), dict)):
                 raise DamagedError(self._record_file, f"{field.name} is missing or wrong")
+        with reading(self._record_file):
+            _require(isinstance(data["settings"].get("env", {}), dict), "settings")
+            _require(0 <= data["seed"] < 2**32, "seed")
+            if identity := data["identity"]:
+                _require(all(isinstance(name, str) for name in identity["layers"]), "identity")
+                _require(isinstance(identity["arguments"], dict) and "is_drawn" in identity, "identity")
+                np.array(identity["behaviour"] or [], float)
         return Record(**{field.name: data[field.name] for field in fields(Record)})
 
     def result(self) -> State:
-        """How a finished run ended: `steps`, `updates`, `seconds` and `best_return`."""
-        return self._read_json(self._result_file)
+        """How a finished run ended. docs/run-folders.md has the keys."""
+        result = self._read_json(self._result_file)
+        with reading(self._result_file):
+            _require(all(isinstance(result[key], int | float) for key in ("steps", "seconds")), "a count")
+            _require(all(isinstance(value, int | float | None) for value in result.values()), "a figure")
+        return result
 
     def metrics(self) -> list[Row]:
         """Every whole row so far. A cell with no value is None."""
-        try:
-            lines = self.metrics_file.read_text(encoding="utf-8").split("\n")[:-1]
-            return [
-                {key: float(text) if text else None for key, text in row.items()}
-                for row in csv.DictReader(lines)
-            ]
-        except FileNotFoundError:
-            return []
-        except (OSError, ValueError, TypeError, csv.Error) as error:
-            raise DamagedError(self.metrics_file, error) from None
+        return read_rows(self.metrics_file)
 
-    def policy(self, which: Which) -> State:
-        """`weights`, and the `step` and `score` at which they were saved."""
+    def policy_file(self, which: Which) -> Path:
         if which not in ("best", "latest"):
             raise UsageError(f"the policy to load must be 'best' or 'latest', not {which!r}")
-        if not (path := self.path / f"{which}.npz").exists():
+        return self.path / f"{which}.npz"
+
+    def policy(self, which: Which) -> State:
+        """`weights`, the `step` and `score` at which they were saved, and from format 2 on a `witness`."""
+        if not (path := self.policy_file(which)).exists():
             raise UsageError(f"{self.path} holds no {which} policy yet")
-        return read_archive(path)
+        policy = read_archive(path)
+        with reading(path):
+            _require(all(np.isfinite(weight).all() for weight in policy["weights"]), "a weight")
+            policy["score"] = float(policy["score"])
+        return policy
+
+    def keep_aside(self, file: Path) -> None:
+        """Copy a file that is about to lose something, to a name of its own under `superseded/`."""
+        names = (self.path / "superseded" / f"{file.stem}-{number}{file.suffix}" for number in count(1))
+        copy = next(name for name in names if not name.exists())
+        with writing(copy):
+            copy.parent.mkdir(exist_ok=True)
+            with file.open("rb") as old, replacing(copy) as new:
+                shutil.copyfileobj(old, new)
 
     def require_vacant(self) -> None:
         if self.started:
@@ -133,15 +167,20 @@ class RunFolder:
         write_json(self._result_file, result)
 
     def save_policy(self, which: Which, policy: State) -> None:
-        write_archive(self.path / f"{which}.npz", policy)
+        write_archive(self.policy_file(which), policy)
 
     def save_checkpoint(self, step: int, state: State) -> None:
-        with writing(self._checkpoints):
-            self._checkpoints.mkdir(exist_ok=True)
-            write_archive(self._checkpoints / f"{step:012}.npz", state)
-            drafts = [*self.path.glob(DRAFTS), *self._checkpoints.glob(DRAFTS)]
+        with writing(self.checkpoints):
+            self.checkpoints.mkdir(exist_ok=True)
+            write_archive(self.checkpoints / f"{step:012}.npz", state)
+            drafts = [*self.path.glob(DRAFTS), *self.checkpoints.glob(DRAFTS)]
             for stale in [*self._checkpoint_files()[2:], *drafts]:
                 stale.unlink()
+
+    @property
+    def has_checkpoints(self) -> bool:
+        """Damaged ones count."""
+        return any(self.checkpoints.glob("[0-9]*"))
 
     def load_checkpoint(self) -> State | None:
         """The newest that is whole. Damaged ones are set aside, so that they do not push out good ones."""
@@ -155,7 +194,7 @@ class RunFolder:
         return None
 
     def _checkpoint_files(self) -> list[Path]:
-        return sorted(self._checkpoints.glob("[0-9]*.npz"), reverse=True)
+        return sorted(self.checkpoints.glob("[0-9]*.npz"), reverse=True)
 
     @staticmethod
     def _read_json(path: Path) -> State:
@@ -163,3 +202,8 @@ class RunFolder:
             return dict(json.loads(path.read_bytes()))
         except (OSError, ValueError, TypeError, RecursionError) as error:
             raise DamagedError(path, error) from None
+
+
+def _require(holds: bool, what: str) -> None:
+    if not holds:
+        raise ValueError(f"{what} is wrong")

@@ -17,6 +17,7 @@ from tapewright.rl.curves import plot
 from tapewright.rl.plan import make_plan
 from tapewright.rl.runs.archive import FORMAT, DamagedError, write_json
 from tapewright.rl.runs.folder import RunFolder
+from tapewright.rl.runs.identity import same_environment
 from tapewright.rl.sweeps.cluster import connected
 from tapewright.rl.sweeps.grid import Trial
 from tapewright.rl.sweeps.ranking import Standing, rank, write_ranking
@@ -62,16 +63,22 @@ def _check(job: Job, trials: Sequence[Trial], out: Path) -> None:
         RunFolder(out).require_vacant()
     if both := job.settings.keys() & dict(trials[0].point):
         raise UsageError(f"{min(both)} is both fixed and in the grid")
-    plans = {
-        point: make_plan(job.algorithm, job.env, 0, job.preset, {**job.settings, **dict(point)}, job.network)
-        for point in dict.fromkeys(trial.point for trial in trials)
-    }
+    records = {}
+    for point in dict.fromkeys(trial.point for trial in trials):
+        plan = make_plan(job.algorithm, job.env, 0, job.preset, {**job.settings, **dict(point)}, job.network)
+        plan.envs.close()
+        records[point] = plan.record
     for trial in trials:
         if (path := out / trial.path).exists():
-            stored, planned = RunFolder(path).record(), plans[trial.point].record
-            settings = json.loads(json.dumps(planned.settings))
-            expected = replace(planned, seed=trial.seed, settings=settings, versions=stored.versions)
-            if stored != expected or len(_returns(path)) != job.episodes:
+            stored, planned = RunFolder(path).record(), records[trial.point]
+            # A setting that is newer than the trial is not one that the user has changed.
+            settings = {
+                k: v for k, v in json.loads(json.dumps(planned.settings)).items() if k in stored.settings
+            }
+            names = ("seed", "versions", "identity", "keeps_statistics", "format")
+            expected = replace(planned, settings=settings, **{name: getattr(stored, name) for name in names})
+            is_same = stored == expected and stored.seed == trial.seed and same_environment(stored, planned)
+            if not is_same or len(_returns(path)) != job.episodes:
                 raise UsageError(f"{path} was run with other settings: choose another --out")
 
 

@@ -1,0 +1,42 @@
+"""Scores the policy in training, on copies of its own or between the episodes of training's."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+from tapewright.rl.algorithms.base import Algorithm
+from tapewright.rl.common import derive_seed
+from tapewright.rl.interaction.environments import scoring
+from tapewright.rl.interaction.episodes import play_out, run_episodes
+from tapewright.rl.interaction.source import Vector
+from tapewright.rl.interaction.stepper import Episode, Stepper
+from tapewright.rl.plan import Plan
+
+_MOST_OWN_COPIES = 1024
+
+
+class Scorer:
+    def __init__(self, plan: Plan, agent: Algorithm[Any], training: Stepper) -> None:
+        self._plan, self._agent, self._training = plan, agent, training
+        self.shares = plan.envs.must_share(plan.settings.num_envs)
+        """Whether it interrupts training's environments."""
+
+    def play(self, purpose: str) -> list[Episode]:
+        """Greedy episodes, which differ with the purpose and the step."""
+        agent, settings, seed = self._agent, self._plan.settings, self._plan.record.seed
+        if self.shares:
+            play_out(self._training, agent.policy.choose, settings.eval_max_steps)
+        with scoring(self._envs, derive_seed(seed, purpose, agent.step)) as stepper:
+            episodes = run_episodes(
+                stepper, agent.policy.choose, settings.eval_episodes, settings.eval_max_steps
+            )
+        if self.shares:
+            self._training.reset(derive_seed(seed, "environment", agent.step))
+            agent.cut_episodes()
+        return episodes
+
+    @cached_property
+    def _envs(self) -> Vector:
+        size = min(self._plan.settings.eval_episodes, _MOST_OWN_COPIES)
+        return self._training.env if self.shares else self._plan.envs.vector(size)
