@@ -47,10 +47,13 @@ def make_plan(
     overrides: Mapping[str, Any] | None = None,
     network: NetworkFunction | str | None = None,
     resumed: Record | None = None,
+    *,
+    plays: bool = True,
 ) -> Plan:
     """Settings are layered: the algorithm's, those for the observations, the preset's, then the caller's.
 
     A `resumed` run's own take the place of the first three, and nothing that the caller gives may differ.
+    Unless it `plays` the environment, the plan only shows that the settings are valid.
     """
     kind, source, overrides = find_algorithm(algorithm), EnvSource(env), overrides or {}
     if resumed:
@@ -77,22 +80,14 @@ def make_plan(
         )
         observations = Observations(envs.first.single_observation_space)
         actions = Actions(envs.first.single_action_space)
-        if not kind.fits(actions):
-            fitting = ", ".join(name for name in ALGORITHMS if find_algorithm(name).fits(actions))
-            raise UsageError(
-                f"{algorithm} needs a {kind.needs} action space, but {source.name} has {actions.space}; "
-                f"use {fitting}"
-            )
+        _require_fit(algorithm, actions, source.name)
         if not resumed:
-            kinds = {
-                presets.HEAVY: observations.are_heavy and network is None,
-                presets.PIXELS: observations.images,
-            }
-            fitting_kinds = [presets.preset_values(presets.DEFAULT, algorithm, k) for k in kinds if kinds[k]]
-            settings = read_settings(kind.settings_type, merge(*fitting_kinds, base, overrides))
+            general = _for_observations(algorithm, observations, has_network=network is not None)
+            settings = read_settings(kind.settings_type, merge(general, base, overrides))
         _require_room(settings, observations)
-        identity = envs.identity()
-        settings = _fitted(settings, envs, source.name, is_fixed=bool(resumed) or "num_envs" in overrides)
+        identity = envs.identity() if plays else None
+        if plays:
+            settings = _fitted(settings, envs, source.name, is_fixed=bool(resumed) or "num_envs" in overrides)
         record = Record(
             algorithm=algorithm,
             env=source.name,
@@ -110,12 +105,30 @@ def make_plan(
             format=resumed.format if resumed else FORMAT,
         )
         if resumed:
-            _require_same(record.settings, asdict(read_settings(kind.settings_type, resumed.settings)), True)
-            require_spaces(resumed, observations.space, actions.space)
-            if changed := difference(resumed, record):
-                raise UsageError(f"cannot resume on another environment: {changed}")
+            require_same_run(resumed, record)
         failing.pop_all()
     return Plan(record, settings, envs)
+
+
+def require_same_run(stored: Record, planned: Record) -> None:
+    """The stored settings are read again, which fills in those that are newer than the run."""
+    settings = read_settings(find_algorithm(stored.algorithm).settings_type, stored.settings)
+    _require_same(planned.settings, asdict(settings), none_counts=True)
+    if changed := difference(stored, planned):
+        raise UsageError(f"cannot resume on another environment: {changed}")
+
+
+def _require_fit(algorithm: str, actions: Actions, env: str) -> None:
+    if not (kind := find_algorithm(algorithm)).fits(actions):
+        fitting = ", ".join(name for name in ALGORITHMS if find_algorithm(name).fits(actions))
+        raise UsageError(
+            f"{algorithm} needs a {kind.needs} action space, but {env} has {actions.space}; use {fitting}"
+        )
+
+
+def _for_observations(algorithm: str, observations: Observations, *, has_network: bool) -> dict[str, Any]:
+    kinds = {presets.HEAVY: observations.are_heavy and not has_network, presets.PIXELS: observations.images}
+    return merge(*(presets.preset_values(presets.DEFAULT, algorithm, kind) for kind in kinds if kinds[kind]))
 
 
 def _fitted(settings: Settings, envs: Environments, name: str, *, is_fixed: bool) -> Settings:

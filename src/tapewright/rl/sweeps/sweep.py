@@ -14,10 +14,9 @@ from tapewright.atomic import replacing, writing
 from tapewright.errors import UsageError
 from tapewright.rl.common import log
 from tapewright.rl.curves import plot
-from tapewright.rl.plan import make_plan
+from tapewright.rl.plan import make_plan, require_same_run
 from tapewright.rl.runs.archive import FORMAT, DamagedError, write_json
-from tapewright.rl.runs.folder import RunFolder
-from tapewright.rl.runs.identity import same_environment
+from tapewright.rl.runs.folder import Record, RunFolder
 from tapewright.rl.sweeps.cluster import connected
 from tapewright.rl.sweeps.grid import Trial
 from tapewright.rl.sweeps.ranking import Standing, rank, write_ranking
@@ -63,23 +62,26 @@ def _check(job: Job, trials: Sequence[Trial], out: Path) -> None:
         RunFolder(out).require_vacant()
     if both := job.settings.keys() & dict(trials[0].point):
         raise UsageError(f"{min(both)} is both fixed and in the grid")
-    records = {}
     for point in dict.fromkeys(trial.point for trial in trials):
-        plan = make_plan(job.algorithm, job.env, 0, job.preset, {**job.settings, **dict(point)}, job.network)
+        finished = [trial for trial in trials if trial.point == point and (out / trial.path).exists()]
+        # Elsewhere the environment is left to the workers: if it crashes, that ends one trial and not all.
+        settings = {**job.settings, **dict(point)}
+        plan = make_plan(job.algorithm, job.env, 0, job.preset, settings, job.network, plays=bool(finished))
         plan.envs.close()
-        records[point] = plan.record
-    for trial in trials:
-        if (path := out / trial.path).exists():
-            stored, planned = RunFolder(path).record(), records[trial.point]
-            # A setting that is newer than the trial is not one that the user has changed.
-            settings = {
-                k: v for k, v in json.loads(json.dumps(planned.settings)).items() if k in stored.settings
-            }
-            names = ("seed", "versions", "identity", "keeps_statistics", "format")
-            expected = replace(planned, settings=settings, **{name: getattr(stored, name) for name in names})
-            is_same = stored == expected and stored.seed == trial.seed and same_environment(stored, planned)
-            if not is_same or len(_returns(path)) != job.episodes:
-                raise UsageError(f"{path} was run with other settings: choose another --out")
+        for trial in finished:
+            _require_own(out / trial.path, trial, job, plan.record)
+
+
+def _require_own(path: Path, trial: Trial, job: Job, planned: Record) -> None:
+    stored, episodes = RunFolder(path).record(), len(_returns(path))
+    names = ("algorithm", "preset", "custom_env", "custom_network")
+    is_same = all(getattr(stored, name) == getattr(planned, name) for name in names)
+    try:
+        if not is_same or (stored.seed, episodes) != (trial.seed, job.episodes):
+            raise UsageError("the algorithm, the preset, the code or the number of episodes differs")
+        require_same_run(stored, planned)
+    except UsageError as error:
+        raise UsageError(f"{path} was run with other settings ({error}): choose another --out") from None
 
 
 def _run(job: Job, trials: Sequence[Trial]) -> Iterator[tuple[Trial, dict[str, bytes] | str]]:
