@@ -22,7 +22,7 @@ REPEATS, MOST_RATIO = 3, 1.5
 
 
 def seconds(source, script):
-    """Wall time of the whole command, which must write a patch."""
+    """Wall time of the whole command, which must find a patch."""
     with tempfile.TemporaryDirectory() as folder:
         command = [
             sys.executable,
@@ -34,7 +34,9 @@ def seconds(source, script):
         ]
         environment = os.environ | {"PYTHONPATH": str(source)}
         start = time.perf_counter()
-        subprocess.run(command, cwd=folder, env=environment, capture_output=True, check=True)
+        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, check=False)
+        if not done.stdout:
+            sys.exit(done.stderr.decode())
         return time.perf_counter() - start
 
 

@@ -84,7 +84,8 @@ def _best(result: dict[str, Any]) -> str:
     mean, spread = result.get("best_return"), result.get("best_return_std")
     if mean is None or spread is None:
         return ""
-    return f", best return {mean:.4g} +/- {spread:.3g} on {result.get('episodes_scored')} fresh episodes"
+    cut = f" ({result['episodes_cut']} cut short)" if result.get("episodes_cut") else ""
+    return f", best return {mean:.4g} +/- {spread:.3g} on {result.get('episodes_scored')} fresh episodes{cut}"
 
 
 @click.command("eval")

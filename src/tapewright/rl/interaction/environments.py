@@ -35,7 +35,7 @@ class Environments(ExitStack):
         self._source, self._keeps_statistics = source, keeps_statistics
         self._options, self._batched = settings.get("env", {}), settings.get("batched_env", True)
         self._seeds = (derive_seed(seed, "making", number) for number in count())
-        self._made: list[Any] = []
+        self._made: set[int] = set()
         self._spare: list[Checked] = []
         self._is_drawn = False
         self.normalizes = False
@@ -110,9 +110,9 @@ class Environments(ExitStack):
                 else source.vector(size, options, self._batched)
             )
         self._is_drawn |= bool(drew)
-        if not source.is_users(env) and all(env.unwrapped is not other.unwrapped for other in self._made):
+        if not source.is_users(env) and id(env.unwrapped) not in self._made:
             self.callback(env.close)
-        self._made.append(env)
+            self._made.add(id(env.unwrapped))
         return env
 
     def _whole_vector(self, size: int) -> Vector:
