@@ -207,3 +207,16 @@ def test_an_archive_of_the_wrong_shape_is_called_damaged(stopped, value):
     for use in (rl.load, lambda run: train(run, resume=True)):
         with pytest.raises(UsageError, match=r"is damaged|do not fit|weights or more"):
             use(stopped)
+
+
+def test_the_latest_policy_replaces_a_best_that_is_lost_during_the_run(tmp_path, monkeypatch):
+    write_checkpoint = RunFolder.save_checkpoint
+
+    def lose_the_best(folder, *arguments):
+        write_checkpoint(folder, *arguments)
+        folder.policy_file("best").unlink(missing_ok=True)
+
+    monkeypatch.setattr(RunFolder, "save_checkpoint", lose_the_best)
+    train(tmp_path / "run", settings=SHORT)
+    folder = RunFolder(tmp_path / "run")
+    assert folder.policy("best")["step"] == folder.policy("latest")["step"] == SHORT["steps"]

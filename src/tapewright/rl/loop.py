@@ -124,6 +124,7 @@ class Loop:
             best = self._folder.policy("best")
         except UsageError as error:
             log.warning("%s; the latest policy takes its place", error)
+            self._best = -math.inf
             self._save_policies()
             best = self._folder.policy("best")
         with reading(self._folder.policy_file("best")):

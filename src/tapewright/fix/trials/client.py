@@ -16,6 +16,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import IO, Any
 
+from tapewright.errors import UsageError
 from tapewright.fix.trials.outcome import Outcome
 from tapewright.fix.trials.request import Request, Script
 from tapewright.fix.twins.record import Record
@@ -53,6 +54,9 @@ class Trials:
             self._started()
         except _NoWorkerError as error:
             return str(error)
+        except queue.Empty:
+            self._stop()
+            raise UsageError(f"the process for trials had not started after {_SECONDS_TO_START} s") from None
         return None
 
     def run(self, script: Script, texts: dict[str, str]) -> Outcome:

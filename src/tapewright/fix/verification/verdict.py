@@ -149,9 +149,10 @@ def _same_variables(old: list[str], new: list[str]) -> bool:
 
 def _repeated_effects(patch: Patch, edited: list[Changes]) -> Iterator[str]:
     for changes in edited:
+        effects = Effects(patch.around(changes.new))
         for call in changes.repeated_calls():
             is_ours = syntax.last_name(call.func) in _OURS
-            if not is_ours and Effects(patch.around(changes.new)).possible_at(changes.new, call):
+            if not is_ours and effects.possible_at(changes.new, call):
                 yield f"it would repeat `{ast.unparse(call.func)}(...)`, which may have an effect"
 
 

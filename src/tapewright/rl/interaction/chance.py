@@ -31,7 +31,7 @@ def around(env: Any = None) -> list[Generator]:
     """Those that all copies share: the global ones, and those in the environment's classes and modules."""
     classes = {cls: None for layer in layers(env) for cls in type(layer).__mro__}
     spaces = [vars(each) for cls in classes for each in (cls, sys.modules.get(cls.__module__, cls))]
-    named = [value for names in spaces for value in list(names.values()) if not _is(value, Space)]
+    named = [value for names in spaces for value in list(names.values())]
     return _found([random._inst, import_module("numpy.random.mtrand")._rand, *named], 0)
 
 
@@ -110,7 +110,7 @@ def _parts(value: Any) -> Iterable[Any]:
     if _is(value, Space):
         return [value.np_random, getattr(value, "spaces", None)]
     if _is(value, dict | list | tuple):
-        return list(islice(value.values() if _is(value, dict) else value, _ITEMS))
+        return value.values() if _is(value, dict) else value
     if _is(value, type | ModuleType | FunctionType | MethodType):
         return ()
     return list(getattr(value, "__dict__", {}).values())
