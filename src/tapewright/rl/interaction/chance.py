@@ -102,17 +102,17 @@ def _found(values: Iterable[Any], depth: int) -> list[Generator]:
     for level in range(depth, -1, -1):
         new = {id(value): value for value in values if id(value) not in seen}
         seen |= new
-        values = [part for value in new.values() for part in islice(_parts(value), _ITEMS)] if level else []
+        values = [part for value in new.values() for part in _parts(value)[:_ITEMS]] if level else []
     return [value for value in seen.values() if _is(value, Generator) and not _is(value, random.SystemRandom)]
 
 
-def _parts(value: Any) -> Iterable[Any]:
+def _parts(value: Any) -> list[Any]:
     if _is(value, Space):
         return [value.np_random, getattr(value, "spaces", None)]
     if _is(value, dict | list | tuple):
-        return value.values() if _is(value, dict) else value
+        return list(islice(value.values() if _is(value, dict) else value, _ITEMS))
     if _is(value, type | ModuleType | FunctionType | MethodType):
-        return ()
+        return []
     return list(getattr(value, "__dict__", {}).values())
 
 
