@@ -1,9 +1,9 @@
 """Find the line that cut a TensorFlow gradient."""
 
-from tapewright.findings import Finding, Location, NotChecked, Related, Report
+from tapewright.findings import Finding, Location, NotChecked, Related, Report, Site
 from tapewright.tracing import trace
 
-__all__ = ["Finding", "Location", "NotChecked", "Related", "Report", "trace"]
+__all__ = ["Finding", "Location", "NotChecked", "Related", "Report", "Site", "trace"]
 
 
 def load_ipython_extension(shell: object) -> None:

@@ -11,10 +11,11 @@ from typing import Any
 from IPython.core.error import UsageError
 from IPython.display import display
 
-from tapewright.capture import Session
 from tapewright.findings import Report
-from tapewright.findings.silencing import Silencer
+from tapewright.frameworks import FRAMEWORKS
+from tapewright.record import Session
 from tapewright.report import html, render
+from tapewright.settings.silencing import Silencer
 from tapewright.source.cells import Cell, CellCode, paired
 from tapewright.source.document import Document
 from tapewright.source.reading import UnreadableError, parse
@@ -36,7 +37,7 @@ class _Shown:
 
 def load(shell: Any) -> None:
     unload()
-    _recording.enter_context(Session(diagnoses=False))
+    _recording.enter_context(Session(FRAMEWORKS, diagnoses=False))
 
     def tapewright(line: str, cell: str) -> object:
         """Run the cell, and show where its gradients were cut."""
@@ -48,7 +49,7 @@ def load(shell: Any) -> None:
         code = "\n" + shell.transform_cell(cell)
         filename = shell.compile.cache(code, number, raw_code=f"\n{cell}")
         documents = _cells(shell, {filename: f"\n{cell}"})
-        session = Session(silences=Silencer().silences, draws=True, documents=documents)
+        session = Session(FRAMEWORKS, silences=Silencer().silences, draws=True, documents=documents)
         try:
             with session:
                 return _run(shell, code, filename)

@@ -19,11 +19,12 @@ def pytest_configure(config: pytest.Config) -> None:
 
 class _Plugin:
     def __init__(self, config: pytest.Config) -> None:
-        from tapewright.capture import Session
+        from tapewright.frameworks import FRAMEWORKS
+        from tapewright.record import Session
 
         # Recording from the start sees what modules and shared fixtures build before any test runs.
         recording = ExitStack()
-        recording.enter_context(Session(diagnoses=False))
+        recording.enter_context(Session(FRAMEWORKS, diagnoses=False))
         config.add_cleanup(recording.close)
 
     @pytest.hookimpl(wrapper=True)

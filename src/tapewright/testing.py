@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from tapewright.capture import Session
 from tapewright.findings import Finding, Report
-from tapewright.findings.silencing import Silencer
+from tapewright.frameworks import FRAMEWORKS, in_use
+from tapewright.record import Session
 from tapewright.report import render
+from tapewright.settings.silencing import Silencer
 
 __all__ = ["GradientError", "assert_does_not_reach", "assert_reaches"]
 
@@ -39,44 +40,37 @@ def assert_reaches(loss_fn: Callable[[], Any], variables: Variables) -> None:
 def assert_does_not_reach(loss_fn: Callable[[], Any], variables: Variables) -> None:
     """Check that `loss_fn()` has no gradient for any of the variables, as for a target network's."""
     __tracebackhide__ = True
-    import tensorflow as tf
-
     report, gradients = _probe(loss_fn, variables)
-    # Inside a tf.function or a loop, zeros stand in for None; only the record can tell those from chance.
+    # In a compiled function or a loop, zeros stand in for None; only the record tells those from chance.
     cut_off = {name for finding in report.findings if finding.symptom == "zero" for name in finding.variables}
     reached = [
         _name(variable)
         for variable, gradient in gradients
-        if gradient is not None and (not cut_off or tf.math.count_nonzero(tf.convert_to_tensor(gradient)))
+        if gradient is not None and (not cut_off or in_use().tensors().as_array(gradient).any())
     ]
     if reached:
         raise GradientError(f"the loss has a gradient for {', '.join(reached)}, and should have none")
 
 
 def _probe(loss_fn: Callable[[], Any], variables: Variables) -> tuple[Report, list[tuple[Any, Any]]]:
-    import tensorflow as tf
-
     def listed() -> list[Any]:
         given = variables() if callable(variables) else variables
         return [given] if hasattr(given, "dtype") else list(given)
 
     sources = [] if callable(variables) else listed()
-    with Session(silences=Silencer().silences, is_probe=True) as session:
-        with tf.GradientTape() as tape:
-            # Frozen variables too: the question is where the gradient can go.
-            tape.watch([source.value if hasattr(source, "path") else source for source in sources])
-            loss = loss_fn()
+    with Session(FRAMEWORKS, silences=Silencer().silences, is_probe=True) as session:
+        differentiate = in_use().tensors().gradients(loss_fn, sources)
         sources = sources or listed()
         if not sources:
             raise ValueError("`variables` is empty, so there is nothing to check; is the model built?")
         try:
-            gradients = tape.gradient(loss, sources)
+            gradients = differentiate(sources)
         except (
             LookupError,
             AttributeError,
             TypeError,
         ):  # an op with no gradient, or a loss that is no tensor
-            session.diagnosis.release()
+            session.examiner.release()
             if not session.report.findings:
                 raise
             gradients = [None] * len(sources)

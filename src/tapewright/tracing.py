@@ -16,8 +16,9 @@ def trace() -> Iterator[Report]:
     one leaves TensorFlow as it found it.
     """
     # Imported here, so that commands which record nothing do not pay for it.
-    from tapewright.capture import Session
-    from tapewright.findings.silencing import Silencer
+    from tapewright.frameworks import FRAMEWORKS
+    from tapewright.record import Session
+    from tapewright.settings.silencing import Silencer
 
-    with Session(silences=Silencer().silences) as session:
+    with Session(FRAMEWORKS, silences=Silencer().silences) as session:
         yield session.report

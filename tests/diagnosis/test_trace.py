@@ -10,12 +10,13 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from diagnosis.harness import diagnose, output_of, write
+from corpus.programs import output_of
+from diagnosis.harness import diagnose, write
+from tapewright.flow import history, search
 
 import tapewright
-from tapewright.capture import Session, StopProgram, buffer_slot, internals
-from tapewright.flow import history, search
-from tapewright.flow.graph import Node
+from tapewright.record import Session, StopProgram, buffer_slot, internals
+from tapewright.record.values import Node
 
 BROKEN = """
     with tf.GradientTape() as tape:

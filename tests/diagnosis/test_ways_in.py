@@ -94,7 +94,7 @@ def test_the_plugin_costs_nothing_when_off(tmp_path):
         import sys
         def test_nothing_is_loaded():
             assert "tapewright.pytest_plugin" in sys.modules
-            assert not {"tapewright.capture", "tensorflow"} & set(sys.modules)
+            assert not {"tapewright.record", "tensorflow"} & set(sys.modules)
         """
     assert "1 passed" in pytest_in(tmp_path, tests)
 
@@ -117,6 +117,6 @@ def test_the_magic_in_a_real_kernel(tmp_path):
     assert "In:cell 3:3:" in text
     assert "<svg" in page
     assert "# &lt;b&gt;" in page
-    assert "No fault found in 1 gradient call" in sound["display_data"].data["text/plain"]
+    assert "No fault found. 1 gradient call" in sound["display_data"].data["text/plain"]
     assert sound["execute_result"].data["text/plain"] == "(4.0, None)"
     assert failing["error"].ename == "ZeroDivisionError"

@@ -13,7 +13,7 @@ from tapewright.errors import UsageError
 from tapewright.fix.command import fix
 from tapewright.fix.trials import Script, Trials
 
-BROKEN = Path(__file__).parent.parent / "programs" / "broken"
+BROKEN = Path(__file__).parent.parent / "corpus" / "broken"
 
 
 def test_without_write_it_prints_a_diff_and_touches_nothing(run):

@@ -70,7 +70,7 @@ def test_the_old_policy_is_not_computed_afresh(mend):
 
 
 def test_an_old_policy_is_not_refreshed_for_the_sake_of_a_dead_term(run):
-    forward = ["ratio = tf.exp(net(x) - old)", "loss = tf.reduce_mean(ratio) + tf.reduce_mean(old**2)"]
+    forward = ["ratio = tf.exp(net(x) - old)", "loss = tf.reduce_mean(ratio) + 0.1 * tf.reduce_mean(old**2)"]
     fixed = run(step(*forward, before="old = net(x)"))
     assert (fixed.status, fixed.diff) == (1, "")
 

@@ -8,12 +8,13 @@ from textwrap import dedent
 
 import pytest
 
+from tapewright.editing.files import Edit, Proposal
+from tapewright.editing.patch import Patch
 from tapewright.errors import UsageError
 from tapewright.findings import Finding, Location, Related
-from tapewright.fix.editing import Edit, Proposal
-from tapewright.fix.patch import Patch
-from tapewright.fix.remedies import propose
+from tapewright.fix.proposing import propose
 from tapewright.fix.trials.outcome import Outcome
+from tapewright.frameworks.tensorflow.edits import VOCABULARY
 
 IMPORTS = "import numpy as np\nimport tensorflow as tf\nnp.seterr()\n"
 
@@ -37,7 +38,7 @@ def patches(rule, marked, encoding="utf-8"):
 
     Path("a.py").write_bytes(unmarked(marked).encode(encoding))
     story = tuple(Related("", span) for span in spans("⟦.*?⟧"))
-    finding, start = Finding(rule, "none", "", "", "", spans("«.*?»")[0], (), story), Patch()
+    finding, start = Finding(rule, "none", "", "", "", spans("«.*?»")[0], (), story), Patch(VOCABULARY)
     return [start.extended([proposal]) for proposal in propose(finding, start, Outcome(main="a.py"))]
 
 
@@ -260,6 +261,6 @@ def test_patch_reads_the_diff_whatever_the_name_and_encoding(name):
     source = "# coding: latin-1\r\né = 1\r\ny = {}"
     Path(name).write_bytes(source.format(1).encode("latin-1"))
     end = len(source.format(1))
-    diff = b"".join(Patch().extended([Proposal("", (Edit(name, end - 1, end, "2"),))]).diff())
+    diff = b"".join(Patch(VOCABULARY).extended([Proposal("", (Edit(name, end - 1, end, "2"),))]).diff())
     subprocess.run(["patch", "-p0", "--batch", "--binary"], input=diff, check=True)
     assert Path(name).read_bytes() == source.format(2).encode("latin-1")

@@ -22,9 +22,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tapewright.fix.editing import File, NoEditError
-from tapewright.fix.remedies.translation import Translator, Was
-from tapewright.source.equivalents import CONVERSIONS, FUNCTIONS, METHODS, RETURNS
+from tapewright.editing.files import File, NoEditError
+from tapewright.frameworks.tensorflow.edits.translation import Translator, Was
+from tapewright.frameworks.tensorflow.equivalents import CONVERSIONS, FUNCTIONS, METHODS, RETURNS
 
 IMPORTS = "import keras, math, numpy, numpy as np, scipy, statistics, tensorflow as tf, tensorflow\n"
 RANKS = [

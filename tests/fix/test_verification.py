@@ -5,10 +5,11 @@ from pathlib import Path
 import pytest
 from fix.harness import HEAD, PITFALLS, step, write_files
 
-from tapewright.fix.editing import Change, Edit, Proposal
-from tapewright.fix.patch import Patch
+from tapewright.editing.files import Change, Edit, Proposal
+from tapewright.editing.patch import Patch
 from tapewright.fix.trials import Script
 from tapewright.fix.verification import Judge, Trial
+from tapewright.frameworks.tensorflow.edits import VOCABULARY
 
 CUT = "loss = tf.reduce_mean(net(x).numpy() ** 2)"
 MEND = ("net(x).numpy()", "net(x)")
@@ -26,7 +27,7 @@ def judge(trials, tmp_path, monkeypatch):
         for old, new, *change in edits:
             start = text.index(old)
             proposals.append(Proposal("", (Edit(path, start, start + len(old), new),), *change))
-        script, original = Script("train.py", arguments, 6, 300), Patch()
+        script, original = Script("train.py", arguments, 6, 300), Patch(VOCABULARY)
         baseline, patch = Trial(original, trials.run(script, {})), original.extended(proposals)
         trial = Trial(patch, trials.run(script, patch.texts), (baseline,))
         assert baseline.outcome.findings

@@ -52,7 +52,7 @@ def test_full_format():
         "   = more: tapewright explain host-escape\n"
         "\n"
         "not checked: old.py: syntax error\n"
-        "Found 1 fault in 3 gradient calls; 1 not checked.\n"
+        "Found 1 fault; 1 not checked.\n"
     )
 
 
@@ -145,6 +145,8 @@ def test_json_schema():
                 "related": [{"message": "back", "location": back}],
             }
         ],
+        "warnings": [],
+        "sites": [],
         "not_checked": [],
         "gradient_calls": 2,
         "script_status": 1,

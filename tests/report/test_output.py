@@ -108,7 +108,7 @@ def test_missing_folders_are_made():
 
 def test_standard_output_takes_a_report(capfd):
     tapewright("check", "--output", "/dev/stdout")
-    assert capfd.readouterr().out == "No fault found.\n"
+    assert capfd.readouterr().out == "No file was read, so nothing was checked.\n"
 
 
 def test_a_file_that_the_program_made_meanwhile_is_kept_and_the_findings_are_shown():

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from tapewright.cli import options
 from tapewright.cli.options import ANY_PATH, format_option, output_option, reserve_output, write_report
 from tapewright.errors import UsageError
 from tapewright.report import Format
@@ -18,6 +19,8 @@ _STANDARD_INPUT = Path("-")
 @click.option("--ignore", multiple=True, metavar="RULES", help="Leave out these rules.")
 @click.option("--stdin-filename", type=ANY_PATH, metavar="FILE", help="Read standard input as this file.")
 @click.option("--force-exclude", is_flag=True, help="Skip excluded files even when they are named.")
+@options.strict_option
+@options.unknown_option
 @format_option
 @output_option
 def check(
@@ -26,6 +29,8 @@ def check(
     ignore: tuple[str, ...],
     stdin_filename: Path | None,
     force_exclude: bool,
+    strict: bool,
+    show_unknown: bool,
     format: Format,
     output: Path | None,
 ) -> int:
@@ -33,9 +38,9 @@ def check(
 
     PATH is a file, a notebook, a folder, or - for standard input. With none, check the working folder.
     """
-    from tapewright.findings.silencing import Silencer
+    from tapewright.check import check_content, check_paths
+    from tapewright.settings.silencing import Silencer
     from tapewright.source.notebook import MAX_NOTEBOOK_BYTES
-    from tapewright.static import check_content, check_paths
 
     silencer = Silencer(select, ignore)
     if stdin_filename or _STANDARD_INPUT in paths:
@@ -43,9 +48,13 @@ def check(
             raise UsageError("check either standard input or paths, not both at once")
         output = reserve_output(output, filter(None, ["/dev/stdin", stdin_filename]))
         content = sys.stdin.buffer.read(MAX_NOTEBOOK_BYTES + 1)
-        report = check_content(content, stdin_filename or _STANDARD_INPUT, silencer)
+        report = check_content(
+            content, stdin_filename or _STANDARD_INPUT, silencer, force_exclude=force_exclude
+        )
     else:
         output = reserve_output(output, paths)
         report = check_paths(paths or [Path()], silencer, force_exclude=force_exclude)
+    strict = strict or silencer.settings(".").strict
+    report.lists_all_unknown = show_unknown or strict
     write_report(report, format, output, sys.stdout)
-    return 1 if report.findings else 0
+    return int(report.fails(strict=strict))

@@ -26,9 +26,9 @@ def fix(
     no_isolation: bool,
 ) -> int:
     """Propose a patch for cut gradients, and verify it. This runs the script several times, in isolation."""
-    from tapewright.findings.silencing import Silencer
     from tapewright.fix import command
     from tapewright.fix.trials import Script, Trials
+    from tapewright.settings.silencing import Silencer
 
     require_extra("tensorflow", "tensorflow")
     Silencer()  # bad settings are refused here, and not inside every trial

@@ -40,6 +40,12 @@ format_option = click.option(
     callback=lambda _context, _option, name: Format(name),
     help="How to write the report.",
 )
+strict_option = click.option(
+    "--strict", is_flag=True, help="Also fail on warnings, and on calls and files that could not be followed."
+)
+unknown_option = click.option(
+    "--show-unknown", is_flag=True, help="List every gradient call that could not be followed."
+)
 output_option = click.option("--output", type=ANY_PATH, metavar="FILE", help="Write the report to this file.")
 
 

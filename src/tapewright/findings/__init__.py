@@ -1,6 +1,6 @@
-"""Findings, the rules that name their causes, and the ways to silence them."""
+"""What a diagnosis says, as plain data."""
 
-from tapewright.findings.model import Finding, Location, NotChecked, Related, Symptom
+from tapewright.findings.model import Finding, Level, Location, NotChecked, Related, Site, Symptom, Verdict
 from tapewright.findings.report import Report
 
-__all__ = ["Finding", "Location", "NotChecked", "Related", "Report", "Symptom"]
+__all__ = ["Finding", "Level", "Location", "NotChecked", "Related", "Report", "Site", "Symptom", "Verdict"]

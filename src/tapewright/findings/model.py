@@ -6,6 +6,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Symptom = Literal["none", "some-none", "zero", "silent"]
+Level = Literal["error", "warning"]
+"""An error has evidence that no correct program shows, and a warning evidence that a rare one does."""
+Verdict = Literal["reaches", "unknown", "fault"]
+"""From best to worst."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,11 @@ class Location:
     """In a notebook: the cell, from 1, Markdown cells included. Lines then count within the cell."""
     text: str = field(default="", compare=False, repr=False)
     """The whole lines that the span touches, so that a report never has to reopen the file."""
+
+    def __str__(self) -> str:
+        return (
+            f"{self.path}:{self.line}" if self.cell is None else f"{self.path}:cell {self.cell}:{self.line}"
+        )
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,17 @@ class Finding:
     location: Location
     variables: tuple[str, ...] = ()
     related: tuple[Related, ...] = ()
+    level: Level = "error"
+
+
+@dataclass(frozen=True)
+class Site:
+    """A place in the source that takes a gradient, and what is known of it."""
+
+    location: Location
+    verdict: Verdict
+    reason: str | None = None
+    """Given unless the verdict is `reaches`."""
 
 
 @dataclass(frozen=True)

@@ -8,15 +8,16 @@ import sys
 import click
 
 from tapewright import runner
+from tapewright.editing.patch import Patch
 from tapewright.errors import UsageError
-from tapewright.findings.rules import RULES
-from tapewright.fix.patch import Patch
 from tapewright.fix.search import MAX_PATCHES, Result, search
 from tapewright.fix.trials import Script, Trials
 from tapewright.fix.trials.outcome import Outcome
 from tapewright.fix.verification import Trial, Verdict
+from tapewright.frameworks import framework_named
 from tapewright.report import print_finding, terminal
 from tapewright.report.text import count, harmless
+from tapewright.rules import RULES
 from tapewright.source.document import LINE_END
 from tapewright.source.notebook import is_notebook
 
@@ -38,7 +39,8 @@ def fix(script: Script, trials: Trials, *, write: bool) -> int:
         f"Running {script.path} several times, for at most {count(script.max_steps, 'training step')} each. "
         + _precautions(trials)
     )
-    baseline = Trial(Patch(), trials.run(script, {}))
+    first = trials.run(script, {})
+    baseline = Trial(Patch(framework_named(first.framework).edits().VOCABULARY), first)
     outcome = baseline.outcome
     if outcome.diagnosis_failed:
         raise UsageError("tapewright itself failed on this script; `tapewright run` prints the details")

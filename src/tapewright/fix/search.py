@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from tapewright.editing.files import NoEditError
+from tapewright.editing.patch import Patch
 from tapewright.findings import Finding
-from tapewright.fix.editing import NoEditError
-from tapewright.fix.patch import Patch
-from tapewright.fix.remedies import propose
+from tapewright.fix.proposing import propose
 from tapewright.fix.trials import Script, Trials
 from tapewright.fix.trials.outcome import Outcome
 from tapewright.fix.verification import Judge, Trial, Verdict, train_alike

@@ -7,5 +7,6 @@ from tapewright.report.text import harmless, position
 
 
 def render(report: Report) -> str:
-    lines = [f"{position(f.location)}: {harmless(f'error[{f.rule}] {f.message}')}\n" for f in report.findings]
+    found = (*report.findings, *report.warnings)
+    lines = [f"{position(f.location)}: {harmless(f'{f.level}[{f.rule}] {f.message}')}\n" for f in found]
     return "".join(lines) + plain(summary_pieces(report))

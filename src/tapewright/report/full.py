@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from tapewright.findings import Finding, Location, Report
 from tapewright.report.excerpt import excerpt
 from tapewright.report.terminal import Piece, plain, width
-from tapewright.report.text import document, harmless, position, verdict
+from tapewright.report.text import document, harmless, position, shown_unknown, verdict
 
-_CAUSE, _FRAME = "bold red", "bold blue"
+_CAUSE, _FRAME, _NOTE = "bold red", "bold blue", "bold yellow"
 _NEWLINE: Piece = ("\n", "")
 
 
@@ -18,14 +18,18 @@ def render(report: Report) -> str:
 
 
 def pieces(report: Report) -> Iterator[Piece]:
-    for finding in report.findings:
+    for finding in (*report.findings, *report.warnings):
         yield from finding_pieces(finding)
     yield from summary_pieces(report)
 
 
 def finding_pieces(finding: Finding) -> Iterator[Piece]:
     rule = harmless(finding.rule)
-    yield from [(f"error[{rule}]", _CAUSE), (f": {harmless(finding.message)}", "bold"), _NEWLINE]
+    yield from [
+        (f"{finding.level}[{rule}]", _CAUSE if finding.level == "error" else _NOTE),
+        (f": {harmless(finding.message)}", "bold"),
+        _NEWLINE,
+    ]
     spans = [(finding.location, finding.label), *((step.location, step.message) for step in finding.related)]
     gutter = " " * max(len(str(location.end_line)) for location, _ in spans)
     previous: Location | None = None
@@ -45,8 +49,17 @@ def finding_pieces(finding: Finding) -> Iterator[Piece]:
 
 def summary_pieces(report: Report) -> Iterator[Piece]:
     for skipped in report.not_checked:
-        yield from [("not checked", "bold yellow"), (harmless(f": {skipped.path}: {skipped.reason}"), "")]
+        yield from [("not checked", _NOTE), (harmless(f": {skipped.path}: {skipped.reason}"), "")]
         yield _NEWLINE
+    shown = shown_unknown(report)
+    for site in shown:
+        yield from [
+            ("unknown", _NOTE),
+            (f": {position(site.location)}: {harmless(site.reason or '')}", ""),
+            _NEWLINE,
+        ]
+    if rest := len(report.unknown) - len(shown):
+        yield from [("unknown", _NOTE), (f": {rest:,} more; --show-unknown lists them all", ""), _NEWLINE]
     yield from [(verdict(report), "bold"), _NEWLINE]
 
 

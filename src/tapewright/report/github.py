@@ -2,29 +2,37 @@
 
 from __future__ import annotations
 
-from tapewright.findings import Finding, Report
+from tapewright.findings import Finding, Location, Report
 from tapewright.report.text import harmless, position
 
 
 def render(report: Report) -> str:
-    errors = [_error(finding) for finding in report.findings]
+    errors = [_finding(finding) for finding in (*report.findings, *report.warnings)]
     warnings = [
         _command("warning", {"title": "tapewright", "file": skipped.path}, [f"not checked: {skipped.reason}"])
         for skipped in report.not_checked
     ]
-    return "".join(errors + warnings)
+    notices = [
+        _command("notice", _properties("tapewright", site.location), [f"unknown: {site.reason}"])
+        for site in (report.unknown if report.lists_all_unknown else ())
+    ]
+    return "".join(errors + warnings + notices)
 
 
-def _error(finding: Finding) -> str:
+def _finding(finding: Finding) -> str:
     where = finding.location
-    properties: dict[str, object] = {"title": f"tapewright ({finding.rule})", "file": where.path}
+    story = [f"{position(step.location)}: {step.message}" for step in finding.related]
+    lines = [f"{position(where)}: {finding.message}", *story, *f"help: {finding.help}".split("\n")]
+    return _command(finding.level, _properties(f"tapewright ({finding.rule})", where), lines)
+
+
+def _properties(title: str, where: Location) -> dict[str, object]:
+    properties: dict[str, object] = {"title": title, "file": where.path}
     if where.cell is None:  # a cell's lines are not the file's
         properties |= {"line": where.line, "endLine": where.end_line}
         if where.line == where.end_line:  # GitHub refuses columns on a span of several lines
             properties |= {"col": where.column, "endColumn": where.end_column}
-    story = [f"{position(step.location)}: {step.message}" for step in finding.related]
-    help_lines = f"help: {finding.help}".split("\n")
-    return _command("error", properties, [f"{position(where)}: {finding.message}", *story, *help_lines])
+    return properties
 
 
 def _command(level: str, properties: dict[str, object], lines: list[str]) -> str:

@@ -37,7 +37,11 @@ def fragment(report: Report) -> str:
         f'<div class="tapewright tex2jax_ignore mathjax_ignore" style="--row: {lanes.ROW}px">',
         f"<style>\n{style}</style>\n<h1>{verdict(report)}</h1>",
         *(f"<p><b>Not checked:</b> {_text(s.path)}: {_text(s.reason)}</p>" for s in report.not_checked),
-        *map(_finding, report.findings),
+        *(
+            f"<p><b>Unknown:</b> {escape(position(s.location))}: {_prose(s.reason or '')}</p>"
+            for s in report.unknown
+        ),
+        *map(_finding, (*report.findings, *report.warnings)),
         *(_flowchart(lanes.compacted(chart)) for chart in report.flowcharts),
         "</div>\n",
     ]
@@ -60,8 +64,9 @@ def _marked(line: Line) -> str:
 
 def _finding(finding: Finding) -> str:
     story = "".join(_span(step.location, step.message, "step") for step in finding.related)
+    rule = finding.rule if finding.level == "error" else f"warning: {finding.rule}"
     return (
-        f'<section><h2><span class="rule">{_text(finding.rule)}</span> {_prose(finding.message)}</h2>'
+        f'<section><h2><span class="rule">{_text(rule)}</span> {_prose(finding.message)}</h2>'
         f"{_span(finding.location, finding.label, 'cause')}{story}"
         f"<p><b>Help:</b> {_prose(finding.help)}</p></section>"
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from tapewright.findings import Finding, Location, Report
+from tapewright.findings import Finding, Location, Report, Site
 
 
 def render(report: Report) -> str:
@@ -12,6 +12,8 @@ def render(report: Report) -> str:
         "version": 1,
         "findings": [_finding(finding) for finding in report.findings],
         "not_checked": [{"path": skipped.path, "reason": skipped.reason} for skipped in report.not_checked],
+        "warnings": [_finding(warning) for warning in report.warnings],
+        "sites": [_site(site) for site in report.sites],
     }
     if report.gradient_calls is not None:
         data |= {"gradient_calls": report.gradient_calls, "script_status": report.script_status}
@@ -30,6 +32,11 @@ def _finding(finding: Finding) -> dict[str, object]:
             {"message": step.message, "location": _location(step.location)} for step in finding.related
         ],
     }
+
+
+def _site(site: Site) -> dict[str, object]:
+    entry: dict[str, object] = {"location": _location(site.location), "verdict": site.verdict}
+    return entry if site.reason is None else entry | {"reason": site.reason}
 
 
 def _location(location: Location) -> dict[str, object]:

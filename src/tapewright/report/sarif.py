@@ -12,9 +12,10 @@ from tapewright.findings import Finding, Location, Report
 
 
 def render(report: Report) -> str:
+    found = (*report.findings, *report.warnings)
     rules = [
         {"id": rule, "help": {"text": f"Run `tapewright explain {rule}`."}}
-        for rule in sorted({finding.rule for finding in report.findings})
+        for rule in sorted({finding.rule for finding in found})
     ]
     notifications = [
         {
@@ -24,11 +25,19 @@ def render(report: Report) -> str:
         }
         for skipped in report.not_checked
     ]
+    notifications += [
+        {
+            "level": "note",
+            "message": _message(f"unknown: {site.reason}"),
+            "locations": [_location(site.location, "unknown")],
+        }
+        for site in report.unknown
+    ]
     run = {
         "tool": {"driver": {"name": "tapewright", "version": version("tapewright"), "rules": rules}},
         "columnKind": "unicodeCodePoints",
         "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notifications}],
-        "results": [_result(finding) for finding in report.findings],
+        "results": [_result(finding) for finding in found],
     }
     log = {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
     return json.dumps(log, indent=2) + "\n"
@@ -37,7 +46,7 @@ def render(report: Report) -> str:
 def _result(finding: Finding) -> dict[str, object]:
     return {
         "ruleId": finding.rule,
-        "level": "error",
+        "level": finding.level,
         "message": _message(f"{finding.message}\nhelp: {finding.help}"),
         "locations": [_location(finding.location, finding.label)],
         "relatedLocations": [

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 
-from tapewright.findings import Location, Report
+from tapewright.findings import Location, Report, Site
+
+_FEW = 3
 
 # Control characters, line separators, marks that reorder text, and surrogates, which cannot be encoded.
 _HARMFUL = re.compile(r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -27,13 +30,45 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def shown_unknown(report: Report) -> list[Site]:
+    return report.unknown if report.lists_all_unknown else report.unknown[:_FEW]
+
+
 def verdict(report: Report) -> str:
-    """The closing sentence. It never calls clean what was not looked at."""
-    if report.gradient_calls == 0 and not report.findings:
-        return "No gradient was taken, so nothing was checked."
-    sentence = f"Found {count(len(report.findings), 'fault')}" if report.findings else "No fault found"
-    if report.gradient_calls:
-        sentence += f" in {count(report.gradient_calls, 'gradient call')}"
+    """The closing line. It never calls clean what was not followed."""
+    found = [
+        count(len(each), noun)
+        for each, noun in ((report.findings, "fault"), (report.warnings, "warning"))
+        if each
+    ]
+    sentences = [f"Found {' and '.join(found)}"] if found else []
+    if not found and report.sites and not report.unknown and not report.not_checked:
+        sentences.append("No fault found")
+    if report.sites:
+        sentences.append(f"{count(len(report.sites), 'gradient call')}: {_tally(report)}")
+    elif not found:
+        sentences.append(_nothing_checked(report))
     if report.not_checked:
-        sentence += f"; {len(report.not_checked):,} not checked"
-    return f"{sentence}."
+        sentences[-1] += f"; {len(report.not_checked):,} not checked"
+    return ". ".join(sentences) + "."
+
+
+def _tally(report: Report) -> str:
+    fault = "a fault" if report.findings or report.warnings else "a silenced fault"
+    words = {
+        "reaches": ("reaches its variables", "reach their variables"),
+        "fault": (f"has {fault}", f"have {fault}"),
+        "unknown": ("could not be followed",) * 2,
+    }
+    numbers = Counter[str](site.verdict for site in report.sites)
+    return ", ".join(
+        f"{numbers[name]:,} {said[numbers[name] > 1]}" for name, said in words.items() if numbers[name]
+    )
+
+
+def _nothing_checked(report: Report) -> str:
+    if report.files_read is None:
+        return "No gradient was taken, so nothing was checked"
+    if report.files_read == 0:
+        return "No file was read, so nothing was checked"
+    return f"No gradient call was found in {count(report.files_read, 'file')}"

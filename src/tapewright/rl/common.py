@@ -2,17 +2,16 @@
 
 import logging
 import re
-import sysconfig
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tapewright.errors import UsageError, unknown_name
+from tapewright.source.ownership import is_users
 
 Array: TypeAlias = NDArray[Any]
 Tensor: TypeAlias = Any
@@ -39,14 +38,9 @@ def blaming(what: str) -> Iterator[None]:
     except UsageError:
         raise
     except Exception as error:
-        libraries = {"site-packages", "dist-packages"}
+        frames = traceback.extract_tb(error.__traceback__)[2:]
         own = [
-            f" at {frame.filename}:{frame.lineno}"
-            for frame in traceback.extract_tb(error.__traceback__)[2:]
-            if libraries.isdisjoint(Path(frame.filename).parts)
-            and not frame.filename.startswith(
-                ("<", sysconfig.get_path("stdlib"), str(Path(__file__).parents[1]))
-            )
+            f" at {f.filename}:{f.lineno}" for f in frames if is_users(f.filename) and f.filename[0] != "<"
         ]
         reason = re.sub(r"\x1b\[\d*m", "", str(error))  # Keras puts terminal colours in its messages
         raise UsageError(f"{what} failed{''.join(own[-1:])}: {type(error).__name__}: {reason}") from error

@@ -11,7 +11,9 @@ from typing import NamedTuple
 
 from tapewright.runner.programs import Program
 
-_OUR_MACHINERY = tuple(str(Path(__file__).parent.parent / part) for part in ("runner", "capture", "flow"))
+_OUR_MACHINERY = tuple(
+    str(Path(__file__).parent.parent / part) for part in ("runner", "record", "frameworks")
+)
 _INTERRUPTED = 130
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from tapewright.source.sites import Function, Scope, callee_name
+from tapewright.source.places import Function, Scope, callee_name
 
 
 def operands(node: ast.AST) -> list[ast.expr]:

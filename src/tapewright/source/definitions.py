@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from tapewright.source.document import Document
-from tapewright.source.sites import Function, Scope, Spot
+from tapewright.source.places import Function, Place, Scope
 
 EACH = ...
 """In a selector: any one item of an iterable."""
@@ -103,7 +103,7 @@ def of_attribute(attribute: str, document: Document) -> list[Definition]:
     ]
 
 
-def reaching(use: Spot, name: str) -> tuple[list[Definition], bool]:
+def reaching(use: Place, name: str) -> tuple[list[Definition], bool]:
     """The definitions in the same scope that can reach a use, and whether one of them must have run."""
     found: list[Definition] = []
     parents = use.document.parents

@@ -23,7 +23,7 @@ class Sandbox:
         self.scratch, self.network = scratch, network
 
     def shield_worker(self) -> None:
-        """Once, in the process from which trials are forked. Even importing Keras writes a file."""
+        """Once, in the process from which trials are forked. Even importing a framework may write a file."""
 
     def prepare(self, folder: Path, writable: Collection[Path]) -> None:
         """In a trial's keeper: a fresh view of the files, with `folder` as the working one.

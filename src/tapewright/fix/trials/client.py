@@ -1,4 +1,4 @@
-"""Asks a worker process for trials. The worker imports TensorFlow once, which is most of a trial's cost."""
+"""Asks a worker process for trials. It imports the framework once, which is most of a trial's cost."""
 
 from __future__ import annotations
 

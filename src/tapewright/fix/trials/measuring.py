@@ -5,35 +5,36 @@ from __future__ import annotations
 import sys
 from dataclasses import replace
 
-from tapewright.capture import Session
-from tapewright.capture.steps import StepLimit
+from tapewright.analysis import Flow
+from tapewright.analysis.sources import flow_ends
 from tapewright.findings import Finding, Location
-from tapewright.findings.silencing import Silencer
 from tapewright.fix.trials.outcome import Measure, Outcome
 from tapewright.fix.trials.staging import Stage, seed_everything
-from tapewright.flow.events import GradientCall
-from tapewright.flow.targets import Targets, has_idle_forward_pass
-from tapewright.flow.unfold import Unfolded
-from tapewright.source.sites import Site
+from tapewright.frameworks import FRAMEWORKS, in_use
+from tapewright.record import Session
+from tapewright.record.steps import StepLimit
+from tapewright.settings.silencing import Silencer
+from tapewright.source.places import Place
 
 _STEPS_AFTER_A_FINDING = 2  # the trial has failed; these are for the faults beside it
 
 
 def measure(stage: Stage) -> Outcome:
-    from tapewright.capture.probe import Probe  # this imports TensorFlow
-
     def shorten(_: Finding) -> None:
         if len(session.report.findings) == 1 and not session.was_stopped:
-            session.limit = StepLimit(_STEPS_AFTER_A_FINDING)
+            session.listener.limit = StepLimit(_STEPS_AFTER_A_FINDING)
 
-    def examine(call: GradientCall, graph: Unfolded) -> None:
-        live_targets.update(Targets(call, graph).reached())
-        idle_passes.append(has_idle_forward_pass(call))
+    def examine(flow: Flow) -> None:
+        live_targets.update(node.place for node in flow.roles.leaks(flow.live.keys() & flow.gets_gradient))
+        idle_passes.append(
+            bool(flow_ends(flow.call, [source for source in flow.call.sources if source.missing]))
+        )
 
-    probe = Probe()
-    live_targets: set[Site] = set()
+    probe = in_use().tensors().probe()
+    live_targets: set[Place] = set()
     idle_passes: list[bool] = []
     session = Session(
+        FRAMEWORKS,
         silences=Silencer().silences,
         on_finding=shorten,
         max_steps=stage.request.script.max_steps,
@@ -42,9 +43,10 @@ def measure(stage: Stage) -> Outcome:
     )
     seed_everything()
     with session:
-        session.diagnosis.on_search = examine
+        session.examiner.on_search = examine
         failure = stage.run(lambda: session.was_stopped)
     return Outcome(
+        framework=in_use().modules[0],
         main=stage.shown(getattr(sys.modules["__main__"], "__file__", None) or stage.request.script.path),
         findings=[_as_shown(finding, stage) for finding in session.report.findings],
         measures=[Measure(*measured) for measured in probe.measures()],

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tapewright.findings import Finding, Location, Related
+from tapewright.frameworks import FRAMEWORKS
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Measure:
 
 @dataclass(frozen=True)
 class Outcome:
+    framework: str = FRAMEWORKS[0].modules[0]
     main: str = ""
     """The file that ran as `__main__`."""
     findings: list[Finding] = field(default_factory=list)
@@ -29,7 +31,10 @@ class Outcome:
     live_targets: int = 0
     """How many places in the source let gradient into a bootstrapped target or an advantage."""
     has_idle_forward_pass: bool = False
-    """Whether a tape saw a source being used that then got no gradient."""
+    """Whether a source that got no gradient was used while recording.
+
+    That use is the forward pass. An older value of the same source, beside it, is meant to be old.
+    """
     unseen: list[str] = field(default_factory=list)
     """Why parts of the run were not checked."""
     failure: str | None = None

@@ -18,9 +18,10 @@ from pathlib import Path
 from types import CodeType
 
 from tapewright import runner
-from tapewright.capture.imports import AfterImport
 from tapewright.fix.isolation.sandbox import Sandbox
 from tapewright.fix.trials.request import Request
+from tapewright.frameworks import in_use
+from tapewright.record.imports import AfterImport
 from tapewright.source.document import display_path
 from tapewright.source.reading import read_python
 
@@ -53,7 +54,7 @@ class Stage:
             return f"exit status {ending.status}" if ending.status else None
         said = "".join(traceback.format_exception_only(ending.error)).strip()
         if self._sandbox.is_private and any(refusal in said for refusal in _REFUSALS):
-            # TensorFlow and HDF5 name the file only in their text. A word that is no path does no harm.
+            # Libraries in C may name the file only in their text. A word that is no path does no harm.
             words = [*re.findall(r"'([^']+)'", said), *re.findall(r"[^\s'\";:,]+", said)]
             self.refused = [self.shown(os.path.abspath(word)) for word in words]  # noqa: PTH100
         lines = said.splitlines()
@@ -78,11 +79,11 @@ class Stage:
 
 def seed_everything() -> None:
     """A script's own seeds come later, and win."""
-    random.seed(_SEED)  # Keras draws its default seeds from here
+    random.seed(_SEED)  # a framework may draw its default seeds from here
     import_module("numpy.random").seed(_SEED)
     # Every unseeded NumPy generator asks here for its entropy, those of Gymnasium's spaces and games too.
     vars(import_module("numpy.random.bit_generator"))["randbits"] = random.Random(_SEED).getrandbits
-    import_module("tensorflow").random.set_seed(_SEED)
+    in_use().tensors().seed(_SEED)
 
 
 def _load_instead(patched: dict[Path, str]) -> None:

@@ -24,8 +24,8 @@ from tapewright.fix.trials.measuring import measure
 from tapewright.fix.trials.request import Request
 from tapewright.fix.trials.staging import Stage
 from tapewright.fix.twins.recording import record
+from tapewright.frameworks import FRAMEWORKS
 
-_FRAMEWORKS = ("tensorflow", "keras", "tf_keras")
 _CAN_FORK = sys.platform == "linux"  # on macOS, system libraries do not survive a fork
 
 
@@ -116,7 +116,7 @@ class Worker:
 
 
 def _could_pair(sandbox: Sandbox) -> bool:
-    """Whether two trials like this one could run at once. TensorFlow takes all of an accelerator's memory."""
+    """Whether two such trials could run at once. A framework may take all of an accelerator's memory."""
     if not sandbox.is_private or sandbox.network or accelerators() or len(os.sched_getaffinity(0)) < 2:
         return False
     return 4 * linux.peak_memory() < linux.memory_to_be_had()
@@ -137,12 +137,12 @@ def _scout(stage: Stage, send: Callable[[dict[str, Any]], NoReturn]) -> NoReturn
 
     class Tripwire:
         def find_spec(self, name: str, *_: object) -> None:
-            if name in _FRAMEWORKS:
+            if any(name in framework.modules for framework in FRAMEWORKS):
                 report(name)
 
     sys.meta_path.insert(0, Tripwire())
     stage.run()
-    report("tensorflow")
+    report(FRAMEWORKS[0].modules[0])
 
 
 def _import_framework(module: str, settings: dict[str, str]) -> None:

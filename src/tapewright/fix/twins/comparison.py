@@ -11,14 +11,14 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from tapewright.fix.twins.record import Record, Stretch, Summary
+from tapewright.frameworks import FRAMEWORKS
 
 RELATIVE_TOLERANCE = 1e-4
 ABSOLUTE_TOLERANCE = 1e-6
 
 # What tells the print of a tensor from that of the same array, and one run's addresses from another's.
-_DRESSING = re.compile(
-    r"tf\.Tensor|tf\.Variable '[^']*'|shape=\([^)]*\)|dtype=\w+|numpy=|np\.\w+(?=\()|array(?=\()|0x\w+"
-)
+_OF_ARRAYS = r"dtype=\w+|np\.\w+(?=\()|array(?=\()|0x\w+"
+_DRESSING = re.compile("|".join([*(each.edits().VOCABULARY.dressing for each in FRAMEWORKS), _OF_ARRAYS]))
 _TOKEN = re.compile(r"(-?\d+\.?\d*(?:e[-+]?\d{1,3})?)|([^\W\d]+)")
 
 

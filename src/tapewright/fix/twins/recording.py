@@ -6,37 +6,36 @@ import time
 from collections import defaultdict
 from functools import cache
 
-from tapewright.capture.patches import Patches
-from tapewright.capture.stacks import Stacks
-from tapewright.capture.steps import StepLimit
 from tapewright.fix.trials.staging import Stage, seed_everything
 from tapewright.fix.twins import surroundings
 from tapewright.fix.twins.record import Record, Stretch
-from tapewright.source.sites import Site
+from tapewright.frameworks import in_use
+from tapewright.record.patches import Patches
+from tapewright.record.positions import Stack
+from tapewright.record.stacks import Stacks
+from tapewright.record.steps import StepLimit
 
 _DAWDLE_SECONDS = 1.1
 
 
 def record(stage: Stage) -> Record:
-    # These import TensorFlow.
-    from tapewright.capture.steering import Steering
-    from tapewright.fix.twins.state import State
+    from tapewright.fix.twins.state import State  # it notes the modules that are loaded by now
     from tapewright.fix.twins.tracer import Tracer
 
-    def is_unmoved(site: Site) -> bool:
-        last = site.frames[-1] if site.frames else None
+    def is_unmoved(stack: Stack) -> bool:
+        last = stack.frames[-1] if stack.frames else None
         origin = last and stacks.origin_of(last.code.co_filename, last.line)
         return origin is not None and origin[1] in stage.request.unmoved.get(shown(origin[0]), ())
 
     def end_stretch(*, looks: bool) -> None:
         if stretches:
             stretches[-1].losses = steering.losses()
-        state = State(is_users, looks=looks)
+        state = State(tensors, is_users, looks=looks)
         stretches.append(Stretch(limit.steps_begun, printed.copy(), tracer.uses(), state.draws, state.values))
         printed.clear()
 
-    def before_step(site: Site) -> None:
-        limit.before_step(site)
+    def before_step(stack: Stack) -> None:
+        limit.before_step(stack)
         if stage.request.dawdles and len(stretches) < 2:
             time.sleep(_DAWDLE_SECONDS)
         # A difference in what names hold tends to last, and looking at them all takes time.
@@ -45,13 +44,14 @@ def record(stage: Stage) -> Record:
     stacks, limit = Stacks(), StepLimit(stage.request.script.max_steps)
     stacks.own_folders += stage.program.own_folders()
     is_users, shown = cache(stacks.is_users), cache(stage.shown)
+    tensors = in_use().tensors()
     stretches: list[Stretch] = []
     printed: list[str] = []
     seed_everything()
-    with Patches() as patches, Steering(stacks, before_step, is_unmoved) as steering:
+    with Patches() as patches, tensors.steering(stacks, before_step, is_unmoved) as steering:
         surroundings.overhear(patches, is_users, printed.append)
         surroundings.stop_clocks(patches, is_users, stage.request.now)
-        with Tracer(is_users) as tracer:
+        with Tracer(tensors, is_users) as tracer:
             failure = stage.run(lambda: limit.is_reached)
         end_stretch(looks=failure is None)
     lines = defaultdict(list)

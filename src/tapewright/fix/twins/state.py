@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from tapewright.capture import internals, values
 from tapewright.fix.twins.record import Summary
+from tapewright.frameworks.protocol import Tensors
 
 _MOST_OBJECTS, _MOST_NUMBERS, _MOST_KEYS, _ITEMS_AT_EACH_END = 5000, 100_000, 64, 8
 _ITERATORS = {type(iter([])), type(iter(())), type(iter(range(0)))}
@@ -27,13 +27,13 @@ Named = Iterator[tuple[str, Any]]
 
 
 class State:
-    def __init__(self, is_users: Callable[[str], bool], *, looks: bool) -> None:
+    def __init__(self, tensors: Tensors, is_users: Callable[[str], bool], *, looks: bool) -> None:
         """Unless it `looks`, it has only the global generators."""
-        self._is_users = is_users
+        self._tensors, self._is_users = tensors, is_users
         self.values: dict[str, Summary] = {}
         self.draws: dict[str, str] = {}
         shared = {"random": random._inst, "np.random": import_module("numpy.random.mtrand")._rand}
-        pending = deque((shared | internals.global_generators()).items())
+        pending = deque((shared | tensors.global_generators()).items())
         pending += self._roots() if looks else ()
         seen: dict[int, object] = {}
         for _ in range(_MOST_OBJECTS):
@@ -57,11 +57,11 @@ class State:
                 yield from _public(f"{frame.f_code.co_name}:", frame.f_locals, hidden="__")
 
     def _note(self, name: str, value: Any) -> bool:
-        if (state := _generator_state(value)) is not None:
+        if (state := _generator_state(self._tensors, value)) is not None:
             self.draws[name] = f"{zlib.crc32(repr(state).encode()):x}"
             return True
-        if values.is_tensor(value):
-            value = values.as_array(value)
+        if self._tensors.is_tensor(value):
+            value = self._tensors.as_array(value)
         if not issubclass(type(value), np.ndarray | np.generic | int | float):
             return False
         if (array := np.asarray(value)).dtype.kind in "biufc":
@@ -82,12 +82,12 @@ class State:
         elif cls is GeneratorType and value.gi_frame and self._is_users(value.gi_code.co_filename):
             yield from _public(f"{name}.", value.gi_frame.f_locals, hidden="__")
         elif not issubclass(cls, type | ModuleType):
-            variables = values.variables_of(value)
+            variables = self._tensors.variables_of(value)
             yield from ((f"{name}[{label!r}]", variable) for label, variable in variables)
             file = getattr(sys.modules.get(cls.__module__), "__file__", None)
             is_game = str(cls.__module__).partition(".")[0] in _GAMES
             if is_game or cls is SimpleNamespace or (file and self._is_users(file)):
-                # A model's private attributes are Keras's bookkeeping.
+                # A model's private attributes are its library's bookkeeping.
                 attributes = getattr(value, "__dict__", {})
                 yield from _public(f"{name}.", attributes, hidden="_" if variables else "__")
 
@@ -96,7 +96,7 @@ def _public(prefix: str, names: dict[str, Any], *, hidden: str) -> Named:
     return ((prefix + name, value) for name, value in sorted(names.items()) if not name.startswith(hidden))
 
 
-def _generator_state(value: Any) -> object:
+def _generator_state(tensors: Tensors, value: Any) -> object:
     cls = type(value)
     if cls is random.Random:
         return value.getstate()
@@ -104,7 +104,7 @@ def _generator_state(value: Any) -> object:
         return value.get_state()[1].tobytes(), value.get_state()[2:]
     if issubclass(cls, np.random.Generator):
         return value.bit_generator.state
-    return None if (state := values.generator_state(value)) is None else values.as_array(state)
+    return None if (state := tensors.generator_state(value)) is None else tensors.as_array(state)
 
 
 def _summary(array: np.ndarray[Any, Any]) -> Summary:

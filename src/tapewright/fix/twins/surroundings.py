@@ -9,7 +9,7 @@ from functools import partial
 from types import FrameType
 from typing import Any
 
-from tapewright.capture.patches import Patches
+from tapewright.record.patches import Patches
 
 _CLOCKS = ("time", "perf_counter", "monotonic", "process_time")
 _TICK = 0.01

@@ -13,16 +13,16 @@ from typing import Any
 
 import numpy as np
 
-from tapewright.capture.values import is_tensor, iterates_a_tensor, kind_of
 from tapewright.fix.twins.record import RESULT
+from tapewright.frameworks.protocol import Tensors
 
 _ADVANCES, _ACTS = {"__next__", "get_next"}, {"step", "reset"}
 _CALLS_FOLLOWED, _RETURNS_EXAMINED, _ITEMS_EXAMINED = 500, 8, 8
 
 
 class Tracer:
-    def __init__(self, is_users: Callable[[str], bool]) -> None:
-        self._is_users = is_users
+    def __init__(self, tensors: Tensors, is_users: Callable[[str], bool]) -> None:
+        self._tensors, self._is_users = tensors, is_users
         self.lines: set[tuple[str, int]] = set()
         self.kinds: set[tuple[str, str, str, str]] = set()
         """As in `Record`. An attribute has no file and no function, and `RESULT` names what is returned."""
@@ -58,7 +58,7 @@ class Tracer:
         if frame.f_back and self._is_users(frame.f_back.f_code.co_filename):
             name, owner = frame.f_code.co_name, type(frame.f_locals.get("self"))
             is_environment = all(hasattr(owner, method) for method in _ACTS)
-            if is_environment if name in _ACTS else not iterates_a_tensor(owner):
+            if is_environment if name in _ACTS else not self._tensors.iterates_a_tensor(owner):
                 self._uses[name if owner is type(None) else f"{owner.__name__}.{name}"] += 1
 
     def _on_line(self, frame: FrameType, event: str, result: Any) -> Any:
@@ -67,23 +67,22 @@ class Tracer:
             self.lines.add((code.co_filename, frame.f_lineno))
         elif event == "return" and self._calls[code] <= _RETURNS_EXAMINED:
             names = {**frame.f_locals, RESULT: result}
-            self.kinds.update((code.co_filename, code.co_name, n, _kind(v)) for n, v in names.items())
+            self.kinds.update((code.co_filename, code.co_name, n, self._kind(v)) for n, v in names.items())
             attributes = dict(getattr(names.get("self"), "__dict__", {}))
-            self.kinds.update(("", "", name, _kind(value)) for name, value in attributes.items())
+            self.kinds.update(("", "", name, self._kind(value)) for name, value in attributes.items())
         return self._on_line
 
-
-def _kind(value: Any, depth: int = 2) -> str:
-    """Such as `tensor`, `array` or `list of array, str`."""
-    cls = type(value)
-    if is_tensor(value):
-        return kind_of(value)
-    if issubclass(cls, np.ndarray | np.generic):
-        return "array"
-    if issubclass(cls, float | int):
-        return "number"
-    if depth and issubclass(cls, list | tuple | dict):
-        items = itertools.islice(value.values() if issubclass(cls, dict) else value, _ITEMS_EXAMINED)
-        kinds = [_kind(item, depth - 1) for item in items]
-        return f"list of {', '.join(kinds if issubclass(cls, tuple) else sorted(set(kinds)))}"
-    return f"{cls.__module__}.{cls.__name__}"
+    def _kind(self, value: Any, depth: int = 2) -> str:
+        """Such as `tensor`, `array` or `list of array, str`."""
+        cls = type(value)
+        if self._tensors.is_tensor(value):
+            return self._tensors.kind_of(value)
+        if issubclass(cls, np.ndarray | np.generic):
+            return "array"
+        if issubclass(cls, float | int):
+            return "number"
+        if depth and issubclass(cls, list | tuple | dict):
+            items = itertools.islice(value.values() if issubclass(cls, dict) else value, _ITEMS_EXAMINED)
+            kinds = [self._kind(item, depth - 1) for item in items]
+            return f"list of {', '.join(kinds if issubclass(cls, tuple) else sorted(set(kinds)))}"
+        return f"{cls.__module__}.{cls.__name__}"

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from tapewright.fix import syntax
-from tapewright.fix.editing import File
-from tapewright.fix.patch import Patch
+from tapewright.editing import syntax
+from tapewright.editing.files import File
+from tapewright.editing.patch import Patch
 
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 

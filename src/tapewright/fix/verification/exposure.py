@@ -13,13 +13,14 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from tapewright.fix import syntax
-from tapewright.fix.editing import File
-from tapewright.fix.patch import Patch
+from tapewright.editing import syntax
+from tapewright.editing.files import File
+from tapewright.editing.patch import Patch
+from tapewright.editing.vocabulary import Vocabulary
 from tapewright.fix.twins.record import RESULT, Record
 from tapewright.fix.verification.changes import Changes, heading, own_lines, switch_in
 from tapewright.source import definitions
-from tapewright.source.sites import Spot
+from tapewright.source.places import Place
 
 Key = tuple[str, str, str]
 """A file, a function and a name, as in `Record.kinds`."""
@@ -133,7 +134,9 @@ class Exposure:
         what = f"what `{function}` returns" if name == RESULT else f"`{name}`"
         for file, node in readers:
             value = file.parents[node] if name == RESULT else node
-            if not self._has_run(file, node) and not _is_indifferent(file, value, gained):
+            if not self._has_run(file, node) and not _is_indifferent(
+                file, value, gained, self._patch.vocabulary
+            ):
                 change = "is of another type now" if gained else "is gone"
                 yield f"{what} {change}, and no trial ran {_at(file, node)}, which uses it"
 
@@ -185,7 +188,7 @@ def _kinds(record: Record) -> dict[Key, set[str]]:
     return dict(kinds)
 
 
-def _is_indifferent(file: File, value: ast.AST, gained: set[str]) -> bool:
+def _is_indifferent(file: File, value: ast.AST, gained: set[str], vocabulary: Vocabulary) -> bool:
     """Whether this use of a value works as well with a tensor or a variable as with what it had."""
     if not gained or not gained <= {"tensor", "variable"}:
         return False
@@ -194,7 +197,10 @@ def _is_indifferent(file: File, value: ast.AST, gained: set[str]) -> bool:
             return True
         case ast.Call(function) if function is not value:
             name = syntax.qualified(file, function) or syntax.last_name(function)
-            libraries = ("numpy.", "tensorflow." if gained == {"variable"} else "tensorflow.summary.")
+            libraries = (
+                "numpy.",
+                *(vocabulary.take_variables if gained == {"variable"} else vocabulary.take_tensors),
+            )
             return name in _TAKE_ANY_NUMBER or name.startswith(libraries)
         case ast.BinOp() | ast.UnaryOp() | ast.Compare():
             return gained == {"variable"}
@@ -208,7 +214,7 @@ def _read_by(statements: list[ast.stmt]) -> dict[str, ast.expr]:
 
 def _givers(file: File, read: ast.expr, name: str) -> list[ast.stmt]:
     """The statements whose value a name may have. One that is sure to run hides those before it."""
-    found, _ = definitions.reaching(Spot(file, read), name)
+    found, _ = definitions.reaching(Place(file, read), name)
     givers = [file.statement(each.target) for each in found if each.replaces]
     around = set(syntax.ancestors(file, read))
     sure = [

@@ -9,10 +9,10 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tapewright.fix import syntax
-from tapewright.fix.editing import Change
-from tapewright.fix.effects import Effects
-from tapewright.fix.patch import Patch
+from tapewright.editing import syntax
+from tapewright.editing.effects import Effects
+from tapewright.editing.files import Change
+from tapewright.editing.patch import Patch
 from tapewright.fix.trials import Script, Trials
 from tapewright.fix.trials.outcome import Measure, Outcome
 from tapewright.fix.twins.comparison import Difference, differences, is_close, steps_compared
@@ -142,14 +142,14 @@ def _objection(trial: Trial) -> str | None:
 
 
 def _same_variables(old: list[str], new: list[str]) -> bool:
-    """Keras 2 puts a model's name before those of its weights only if it could not build it as a graph."""
+    """A cut can change how a model is built, and so whether its name comes before its weights' names."""
     paths = zip((f"/{name}" for name in old), (f"/{name}" for name in new), strict=False)
     return len(old) == len(new) and all(one.endswith(other) or other.endswith(one) for one, other in paths)
 
 
 def _repeated_effects(patch: Patch, edited: list[Changes]) -> Iterator[str]:
     for changes in edited:
-        effects = Effects(patch.around(changes.new))
+        effects = Effects(patch.around(changes.new), patch.vocabulary)
         for call in changes.repeated_calls():
             is_ours = syntax.last_name(call.func) in _OURS
             if not is_ours and effects.possible_at(changes.new, call):

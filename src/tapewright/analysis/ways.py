@@ -1,0 +1,75 @@
+"""Of all the broken ways from the sources to a value, find the one that the gradient was meant to take.
+
+Both sides of an error may be cut, and only the prediction's side is a fault. So a way costs more the more it
+looks like the making of a target or the gathering of data, and the cheapest way gets the blame.
+"""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+from collections.abc import Iterable
+
+from tapewright.analysis.roles import Roles, Way
+from tapewright.graph import Edge, Node, Op, Time
+from tapewright.graph.nodes import Follows
+
+COSTS = {
+    "stopped on purpose": 6.0,
+    "guessed": 5.0,
+    "decided a branch": 5.0,
+    "made a target": 4.0,
+    "made discrete": 3.0,
+    "cut outside the scope": 2.0,
+    "best of the actions": 1.0,
+}
+
+
+class Ways:
+    """The cheapest way from a set of sources to every node that depends on them.
+
+    Of two ways that cost the same, the one that was cut later wins: a target stays outside for longer.
+    """
+
+    def __init__(
+        self, roles: Roles | None, sources: Iterable[Node], follows: Follows = lambda _: True
+    ) -> None:
+        self._bootstraps = roles.bootstraps if roles else set()
+        self._arrival: dict[Node, Edge | None] = {}
+        order = itertools.count()
+        queue: list[tuple[float, Time, int, Node, Edge | None]]
+        queue = [(0.0, (), next(order), source, None) for source in sources]
+        while queue:
+            cost, age, _, node, arrival = heapq.heappop(queue)
+            if node in self._arrival:
+                continue
+            self._arrival[node] = arrival
+            for edge in node.uses:
+                if edge.head not in self._arrival and edge.head.op is not Op.ATTRIBUTE and follows(edge):
+                    breaks = not age and not edge.carries_gradient
+                    new_age = tuple(-part for part in edge.head.time) if breaks else age
+                    price = cost + self._cost(edge, breaks=breaks)
+                    heapq.heappush(queue, (price, new_age, next(order), edge.head, edge))
+
+    def __contains__(self, node: object) -> bool:
+        return node in self._arrival
+
+    def to(self, node: Node) -> Way:
+        way = []
+        while edge := self._arrival[node]:
+            way.append(edge)
+            node = edge.tail
+        return way[::-1]
+
+    def _cost(self, edge: Edge, *, breaks: bool) -> float:
+        head = edge.head
+        signs = {
+            "stopped on purpose": edge.cut == "stop-gradient",
+            "guessed": not edge.certain,
+            "decided a branch": head.op is Op.CONDITION,
+            "made a target": edge in self._bootstraps or head.op is Op.LABEL,
+            "made discrete": edge.is_discrete,
+            "cut outside the scope": breaks and head.recorded is False,
+            "best of the actions": head.op is Op.MAX,
+        }
+        return sum(COSTS[sign] for sign, is_shown in signs.items() if is_shown)

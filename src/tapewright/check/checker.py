@@ -1,0 +1,142 @@
+"""Checks files one by one. A file that cannot be checked is reported as such, and never stops the rest."""
+
+from __future__ import annotations
+
+import ast
+import gc
+import re
+import symtable
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from tapewright.check import other_frameworks
+from tapewright.check.entries import LIBRARIES, TRAINING_CALLS, Exploration, Results
+from tapewright.findings import NotChecked
+from tapewright.interpret.project import Project
+from tapewright.source import notebook, reading
+from tapewright.source.document import Document, display_path
+from tapewright.source.reading import UnreadableError
+from tapewright.source.writefile import WrittenModule, WrittenModules
+
+_T = TypeVar("_T")
+_RECURSION_LIMIT = 4000
+_NOTEBOOK = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"(?:cells|metadata|nbformat\w*)"\s*:')
+_TRAINS = re.compile(rf"\.\s*(?:{'|'.join(TRAINING_CALLS)})(?<!\bre\.compile)\s*\(")
+_TRAINS_ELSEWHERE = re.compile(r"(?:backward|grad|jacrev|jacfwd)\s*\(")
+_INDENTED = re.compile(r"(?:[ \t]*(?:#[^\r\n]*)?[\r\n])*[ \t]+[^\s#]")
+
+
+@dataclass
+class Checked(Results):
+    """One file."""
+
+    not_checked: list[NotChecked] = field(default_factory=list)
+    was_read: bool = False
+
+
+class Checker:
+    def __init__(self) -> None:
+        self._project, self._checked = Project(), Checked()
+
+    def check(self, path: Path, content: bytes | None = None) -> Checked:
+        """Check the file, or this content as if it were the file."""
+        self._checked = Checked()
+        shown, is_notebook = display_path(path), notebook.is_notebook(path)
+        limit = notebook.MAX_NOTEBOOK_BYTES if is_notebook else reading.MAX_SOURCE_BYTES
+        try:
+            raw = reading.read_bytes(path, limit) if content is None else content
+            reading.refuse_past(limit, len(raw), shown)
+            if is_notebook or (content is not None and _NOTEBOOK.match(raw) and b'"cells"' in raw):
+                self._check_notebook(raw, shown)
+            else:
+                self._check_python(reading.decode(raw, shown)[0], shown)
+            self._checked.was_read = True
+        except UnreadableError as error:
+            self._skip(shown, error.reason)
+        except RecursionError:
+            self._skip(shown, "nested too deeply to follow")
+        return self._checked
+
+    def _check_python(self, text: str, path: str) -> None:
+        # Most files of a project have nothing to follow, and only need to be known to parse.
+        if _is_relevant(text) or _TRAINS_ELSEWHERE.search(text) or not _compiles(text):
+            self._explore(self._project, [_document(text, path)], whole=True)
+
+    def _check_notebook(self, raw: bytes, path: str) -> None:
+        cells, written = notebook.cells_of(raw, path), WrittenModules()
+        documents = [document for cell in cells if (document := self._parsed(notebook.parse_cell, cell))]
+        for cell in cells:
+            written.read(cell, Path(path).parent)
+        latest = {file: self._parsed(WrittenModule.parse, each) for file, each in written.latest.items()}
+        overwritten = [self._parsed(WrittenModule.parse, each) for each in written.overwritten]
+        project = Project(latest) if latest else self._project
+        self._explore(project, documents, whole=len(documents) == len(cells))
+        for module in filter(None, [*overwritten, *latest.values()]):  # it may be a program of its own
+            self._explore(project, [module], whole=True)
+
+    def _parsed(self, parse: Callable[[_T], Document], source: _T) -> Document | None:
+        try:
+            return parse(source)
+        except UnreadableError as error:
+            self._skip(error.path, error.reason)
+            return None
+
+    def _explore(self, project: Project, documents: list[Document], *, whole: bool) -> None:
+        framework, unread = other_frameworks.unread_calls(documents)
+        if unread:
+            self._checked.sites += unread
+            self._skip(documents[0].path, f"it takes gradients with {framework}, which is not read yet")
+        if any(_is_relevant(document.text) for document in documents):
+            exploration = Exploration(project, documents, whole=whole)
+            self._checked.findings += exploration.results.findings
+            self._checked.sites += exploration.results.sites
+            self._checked.provisional += exploration.results.provisional
+            if not exploration.complete:
+                self._skip(documents[0].path, "followed only in part: it has too many paths")
+
+    def _skip(self, path: str, reason: str) -> None:
+        self._checked.not_checked.append(NotChecked(path, reason))
+
+
+@contextmanager
+def room_to_work() -> Iterator[None]:
+    """A deep stack to follow calls on, and few collections: syntax trees are many objects and no cycles."""
+    limit, thresholds = sys.getrecursionlimit(), gc.get_threshold()
+    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
+        gc.set_threshold(*thresholds)
+
+
+def _is_relevant(text: str) -> bool:
+    return bool(_TRAINS.search(text)) or any(library.may_define_one(text) for library in LIBRARIES)
+
+
+def _compiles(text: str) -> bool:
+    """Building the symbol table parses the text in half the time that building a syntax tree takes."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            symtable.symtable(text, "", "exec")
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True
+
+
+def _document(text: str, path: str) -> Document:
+    if not _INDENTED.match(text):
+        return Document(path, text, reading.parse(text, path))
+    # A method that was pasted with its indentation.
+    try:
+        tree = reading.parse(f"if True:\n{text}", path)
+    except UnreadableError:
+        tree = reading.parse(text, path)  # for the error with the right line
+    return Document(path, text, ast.increment_lineno(tree, -1))

@@ -1,0 +1,51 @@
+"""Which edits to try for each rule. A remedy only proposes: the trials decide."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from tapewright.editing.fault import Fault
+from tapewright.editing.files import Proposal
+from tapewright.editing.vocabulary import Vocabulary
+from tapewright.frameworks.tensorflow.edits import host, placement, sources, wrappers
+
+# The other rules have none. Removing a `stop_gradient`, unfreezing a model or wiring in an unused layer
+# decides what is trained, and only the user can decide that.
+REMEDIES: Mapping[str, Sequence[Callable[[Fault], Iterator[Proposal]]]] = {
+    "host-escape": [host.stay_in_tensorflow],
+    "predict": [host.stay_in_tensorflow],
+    "host-function": [host.translate_host_function],
+    "variable-copy": [wrappers.drop_variable, wrappers.read_what_was_assigned, wrappers.use_loss_for_metric],
+    "integer-cast": [wrappers.drop_cast, wrappers.make_source_float],
+    "no-gradient-op": [wrappers.soften_rounding],
+    "zero-gradient-op": [wrappers.soften_rounding, wrappers.sigmoid_for_lone_softmax],
+    "outside-tape": [
+        placement.extend_tape,
+        placement.record_earlier_work,
+        placement.move_into_loop,
+        placement.compute_on_each_call,
+        placement.move_into_step,
+    ],
+    "unwatched": [
+        sources.update_in_place,
+        sources.scale_initial_value,
+        sources.watch_variables,
+        sources.watch_source,
+    ],
+    "wrong-sources": [sources.swap_arguments, sources.ask_for_updated_variables, sources.call_updated_model],
+    "discarded-result": [wrappers.keep_written_array],
+}
+
+
+VOCABULARY = Vocabulary(
+    libraries=frozenset({"tensorflow", "keras", "tf_keras", "tensorflow_probability"}),
+    effects=frozenset(
+        {"random_normal", "random_uniform", "random_binomial", "dropout", "Variable", "metrics", "data", "io"}
+        | {"print", "summary", "utils", "train", "layers", "models", "numpy_function", "py_function"}
+    ),
+    harmless_methods=frozenset({"get_layer", "get_weights", "predict", "predict_on_batch"}),
+    imports={"tf": "import tensorflow as tf"},
+    take_variables=("tensorflow.",),
+    take_tensors=("tensorflow.summary.",),
+    dressing=r"tf\.Tensor|tf\.Variable '[^']*'|shape=\([^)]*\)|numpy=",
+)

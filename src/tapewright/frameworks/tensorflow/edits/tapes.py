@@ -1,0 +1,40 @@
+"""Where a file takes its gradient, and what it calls TensorFlow."""
+
+from __future__ import annotations
+
+import ast
+from typing import TypeGuard
+
+from tapewright.editing import syntax
+from tapewright.editing.fault import Fault
+from tapewright.editing.files import File, NoEditError
+from tapewright.frameworks.tensorflow.calls import OF_TAPES
+
+
+def tensorflow_name(file: File) -> str:
+    """What the file calls TensorFlow. A patch adds the import where there is none."""
+    return next((name for name, module in syntax.imports(file).items() if module == "tensorflow"), "tf")
+
+
+def is_gradient_call(node: ast.AST) -> TypeGuard[ast.Call]:
+    return isinstance(node, ast.Call) and syntax.last_name(node.func) in OF_TAPES and bool(node.args)
+
+
+def gradient_call(fault: Fault) -> tuple[File, ast.Call]:
+    for file, node in reversed(fault.story):
+        for call in syntax.calls(node):
+            if is_gradient_call(call):
+                return file, call
+    raise NoEditError  # Keras takes this gradient, inside `fit`
+
+
+def tape_of(fault: Fault) -> tuple[File, ast.With, str]:
+    """The `with` statement that recorded for the gradient call, and its name for the tape."""
+    file, call = gradient_call(fault)
+    name = ast.unparse(call.func).rpartition(".")[0]
+    for statement in reversed(list(syntax.statements(syntax.scope_of(file, call)))):
+        if isinstance(statement, ast.With) and statement.lineno <= call.lineno:
+            bound = [item.optional_vars or item.context_expr for item in statement.items]
+            if name in map(ast.unparse, bound):
+                return file, statement, name
+    raise NoEditError

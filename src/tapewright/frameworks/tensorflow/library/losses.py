@@ -1,0 +1,106 @@
+"""Keras's losses, which have a gradient, and its metrics, which do not."""
+
+from __future__ import annotations
+
+from tapewright.frameworks.tensorflow.library.layers import Layer
+from tapewright.graph import Op
+from tapewright.interpret import unknowns
+from tapewright.interpret.classes import Class, Instance
+from tapewright.interpret.containers import Sequence
+from tapewright.interpret.core import NONE, Arguments, Data, Handler, Machine, Value
+from tapewright.interpret.nodes import Kind
+from tapewright.interpret.symbols import BASES, FAMILIES, FUNCTIONS, Symbol, registers
+from tapewright.interpret.values import Builtin
+
+_ABBREVIATED = ("KLD", "MAE", "MAPE", "MSE", "MSLE")  # functions, though they are spelled like classes
+_CROSS_ENTROPIES = (
+    "softmax_cross_entropy_with_logits softmax_cross_entropy_with_logits_v2 "
+    "sparse_softmax_cross_entropy_with_logits sigmoid_cross_entropy_with_logits "
+    "binary_crossentropy categorical_crossentropy sparse_categorical_crossentropy"
+)
+
+
+def built_in_loss(m: Machine, name: str, args: Arguments, *, is_total: bool = False) -> Value:
+    truth = args.get(0, "y_true", "labels", "target", "onehot_labels") or NONE
+    prediction = args.get(1, "y_pred", "logits", "output", "predictions") or NONE
+    others = [value for value in args.everything if value is not truth and value is not prediction]
+    if "binary" in name.lower() and isinstance(prediction, Data) and prediction.cut == "zero-gradient-op":
+        # Keras looks behind the activation for the logits, so even a one-unit softmax has a gradient.
+        prediction = Sequence(edge for edge in prediction.inputs if isinstance(edge, Data))
+    if "sparse" in name.lower() and isinstance(truth, Data) and truth.learned:
+        truth = m.operation([truth], Op.COUNT, "integer-cast")
+    return unknowns.loss(m, truth, prediction, *others, is_total=is_total)
+
+
+def _named_loss(name: str) -> Handler:
+    return lambda m, args: built_in_loss(m, name, args)
+
+
+FUNCTIONS.update({f"tf.{name}": _named_loss(name) for name in _CROSS_ENTROPIES.split()})
+
+
+@registers(FAMILIES, "keras.losses keras.metrics")
+def _function(m: Machine, dotted: str, args: Arguments) -> Value | None:
+    name = Symbol(dotted).last
+    if name.endswith("accuracy"):
+        return m.operation(args.everything, Op.COMPARE, "no-gradient-op")
+    return built_in_loss(m, name, args) if len(args.everything) >= 2 and "serialize" not in name else None
+
+
+class Loss(Instance):
+    def __init__(self, m: Machine, cls: Class | None, base: str) -> None:
+        super().__init__(m, cls)
+        self._base = base
+
+    def inherited(self, m: Machine, name: str) -> Value:
+        if name == "__call__":
+            return Builtin(self._reduced)
+        if name == "call":
+            return Builtin(lambda m, args: built_in_loss(m, self._base, args))
+        return super().inherited(m, name)
+
+    def _reduced(self, m: Machine, args: Arguments) -> Value:
+        pair = [args.get(0, "y_true") or NONE, args.get(1, "y_pred") or NONE]
+        losses = self.method(m, "call").call(m, Arguments(pair))
+        if weight := args.get(2, "sample_weight"):
+            losses = m.operation([losses, weight], Op.MULTIPLY)
+        return m.scalar(m.operation([losses], Op.SUM))
+
+
+@registers(BASES, "keras.losses")
+def _loss(m: Machine, dotted: str, cls: Class | None) -> Instance | None:
+    name = Symbol(dotted).last
+    return None if name in _ABBREVIATED else Loss(m, cls, name)
+
+
+class Metric(Layer):
+    def inherited(self, m: Machine, name: str) -> Value:
+        match name:
+            case "__call__":
+                return Builtin(self._update_and_read)
+            case "update_state":
+                return Builtin(self._update)
+            case "result":
+                return Builtin(lambda m, args: m.operation([self.notes.state.get("seen", NONE)], Op.MOVE))
+            case "add_weight" | "add_variable":
+                return Builtin(lambda m, args: m.node(Kind.TENSOR, Op.INPUT))
+            case "reset_state" | "reset_states":
+                return Builtin(lambda m, args: NONE)
+        return super().inherited(m, name)
+
+    def built(self) -> bool:
+        return True
+
+    def _update(self, m: Machine, args: Arguments) -> Value:
+        if m.context.tapes:
+            m.write(self.notes, "seen", m.operation(args.everything, Op.ASSIGN, "variable-copy"))
+        return NONE
+
+    def _update_and_read(self, m: Machine, args: Arguments) -> Value:
+        self.method(m, "update_state").call(m, args)
+        return m.scalar(m.operation([self.method(m, "result").call(m, Arguments())], Op.SUM))
+
+
+@registers(BASES, "keras.metrics")
+def _metric(m: Machine, dotted: str, cls: Class | None) -> Instance | None:
+    return None if Symbol(dotted).last in _ABBREVIATED else Metric(m, cls, "Metric")

@@ -1,0 +1,310 @@
+"""TensorFlow's operations. One that is not named here passes a gradient from each of its inputs."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+
+from tapewright.graph import DISCRETE, Op
+from tapewright.interpret.containers import Sequence
+from tapewright.interpret.core import (
+    ATTRIBUTES,
+    METHODS,
+    NONE,
+    Arguments,
+    Const,
+    Data,
+    Handler,
+    Machine,
+    Value,
+)
+from tapewright.interpret.nodes import Kind
+from tapewright.interpret.operators import arithmetic
+from tapewright.interpret.symbols import FAMILIES, FUNCTIONS, Symbol, registers
+from tapewright.interpret.values import Builtin, constant, is_none
+from tapewright.source.document import Document
+from tapewright.source.mentions import calls_named
+
+# `check` cannot ask TensorFlow's gradient registry, so the tests hold these lists against it.
+DECISIONS = (
+    "argmax argmin argsort equal not_equal greater greater_equal less less_equal is_nan is_finite isclose "
+    "count_nonzero searchsorted digitize in_top_k sequence_mask random.categorical random.poisson "
+    "random.binomial random.stateless_categorical multinomial one_hot"
+)
+NO_GRADIENT = (
+    "round rint around floor ceil trunc fix floordiv floor_div floor_divide truncatediv "
+    "histogram_fixed_width histogram confusion_matrix matrix_rank bitcast unique random.shuffle "
+    "image.adjust_hue image.random_hue image.adjust_saturation image.random_saturation image.hsv_to_rgb "
+    "image.adjust_jpeg_quality"
+)
+
+_NAMESPACES = ("tf", "tf.random", "tf.image", "tf.sparse")
+_NOT_OPERATIONS = re.compile(
+    r"tf\.(random\.)?((get|make|set|is|enable|disable|executing|inside|import|load|add_to)_|placeholder|assign"
+    r"|\w*(scope|variable|rnn|dependencies)|device|floatx|grad_pass_through)"
+)
+_RETURN_SEVERAL = re.compile(
+    r"split|unstack|\w*moments|meshgrid|dynamic_partition|svd|qr|eigh?|lu|slogdet|identity_n|tuple"
+    r"|clip_by_global_norm"
+)
+_NAMES = {
+    Op.ADD: "add",
+    Op.SUBTRACT: "subtract",
+    Op.MULTIPLY: "multiply scalar_mul multiply_no_nan",
+    Op.DIVIDE: "divide truediv true_divide divide_no_nan div",
+    Op.NEGATE: "negative",
+    Op.STACK: "stack concat concatenate",
+    Op.SUM: "compute_average_loss",
+    Op.MOVE: "identity reshape squeeze expand_dims transpose ravel flatten",
+    Op.MATMUL: "matmul dot einsum tensordot conv2d",
+    Op.LOG: "log log1p",
+    Op.SQUARE: "square pow power",
+    Op.CLIP: "clip clip_by_value maximum minimum",
+    Op.SQUASH: "relu relu6 sigmoid tanh",
+    Op.MAP: "abs exp sqrt softplus",
+    Op.ERROR: "squared_difference",
+    Op.ROUND: "round rint around floor ceil floordiv floor_div floor_divide",
+    Op.HISTOGRAM: "histogram_fixed_width",
+    Op.COMPARE: "equal not_equal greater greater_equal less less_equal count_nonzero",
+    Op.ARGMAX: "argmax argmin",
+    Op.SAMPLE: "random.categorical random.stateless_categorical multinomial",
+    Op.OTHER: "one_hot",
+}
+_OPS = {name: op for op, names in _NAMES.items() for name in names.split()}
+_ARITHMETIC = (Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE)
+_TOTALS = ("l2_loss", "compute_average_loss", "global_norm")
+_INTEGER_TYPES = ("int", "uint", "bool", "qint", "quint")
+
+
+def _operand(args: Arguments) -> Value:
+    names = ("x", "input", "input_tensor", "tensor", "value", "params", "image", "images")
+    return args.get(0, *names) or Sequence(args.everything)
+
+
+@registers(FAMILIES, "tf")
+def _operation(m: Machine, dotted: str, args: Arguments) -> Value | None:
+    namespace, _, name = dotted.rpartition(".")
+    if namespace not in _NAMESPACES or not name[:1].islower():
+        return None
+    if _NOT_OPERATIONS.match(dotted):
+        return m.unknown(m.foreign(), *args.everything)
+    op, pair = _OPS.get(name, Op.OTHER), [args.get(0, "x", "x1", "scalar"), args.get(1, "y", "x2")]
+    if op in _ARITHMETIC and pair[0] and pair[1]:
+        result = arithmetic(m, op, [pair[0], pair[1]])
+        result.kind = Kind.TENSOR
+        return result
+    given = [_operand(args)] if op in (Op.MOVE, Op.SUM) else args.everything
+    result = m.scalar(m.operation(given, Op.OTHER if op in _ARITHMETIC else op), only_if=name in _TOTALS)
+    if namespace in ("tf.image", "tf.random") and any(
+        each.learned for each in m.leaves(args.everything[1:])[0]
+    ):
+        result.doubt = "may have no gradient for its later arguments"
+    if _RETURN_SEVERAL.fullmatch(name):
+        result.kind = Kind.UNKNOWN
+    return result
+
+
+@registers(FAMILIES, "keras.backend")
+def _backend(m: Machine, dotted: str, args: Arguments) -> Value | None:
+    name = dotted.removeprefix("keras.backend.")
+    makes_no_plain_tensor = name in ("zeros", "ones", "eye", "function", "rnn") or "variable" in name
+    if makes_no_plain_tensor:
+        return m.unknown(m.foreign(), *args.everything)
+    return Symbol(f"tf.{name}").call(m, args)
+
+
+def _without_gradient(op: Op) -> Handler:
+    def handle(m: Machine, args: Arguments) -> Value:
+        is_overridden = op not in DISCRETE and _overrides_gradients(m.context.document)
+        result = m.operation(args.everything, op, None if is_overridden else "no-gradient-op")
+        result.doubt = "may have had its gradient overridden" if is_overridden else None
+        return result
+
+    return handle
+
+
+FUNCTIONS.update({f"tf.{name}": _without_gradient(_OPS.get(name, Op.COUNT)) for name in DECISIONS.split()})
+FUNCTIONS.update({f"tf.{name}": _without_gradient(_OPS.get(name, Op.OTHER)) for name in NO_GRADIENT.split()})
+FUNCTIONS["keras.utils.to_categorical"] = _without_gradient(Op.OTHER)
+_discrete = _without_gradient(Op.COUNT)
+
+
+@lru_cache(maxsize=32)
+def _overrides_gradients(document: Document) -> bool:
+    """TensorFlow 1's way to give `round` or `sign` a gradient."""
+    return bool(calls_named(document, ["gradient_override_map"]))
+
+
+@registers(FUNCTIONS, "tf.image.resize")
+def _resize(m: Machine, args: Arguments) -> Value:
+    method = args.get(2, "method")
+    by_area = constant(method) == "area" or (isinstance(method, Symbol) and method.last == "AREA")
+    return m.operation([_operand(args)], cut="no-gradient-op" if by_area else None)
+
+
+@registers(FUNCTIONS, "tf.get")
+def _activation_named(m: Machine, args: Arguments) -> Value:
+    """`keras.activations.get`."""
+    if not isinstance(args.first, Const):
+        return args.first
+    return Builtin(lambda m, given: given.first) if is_none(args.first) else Symbol(f"tf.{args.first.value}")
+
+
+@registers(FUNCTIONS, "tf.pad")
+def _pad(m: Machine, args: Arguments) -> Value:
+    filling = m.operation([args.get(3, "constant_values") or NONE], cut="no-gradient-op")
+    return m.operation([_operand(args), filling])
+
+
+@registers(FUNCTIONS, "tf.sign")
+def _sign(m: Machine, args: Arguments) -> Value:
+    return m.operation(
+        args.everything, Op.MAP, None if _overrides_gradients(m.context.document) else "zero-gradient-op"
+    )
+
+
+@registers(FUNCTIONS, "tf.log_softmax")
+def _log_softmax(m: Machine, args: Arguments) -> Value:
+    return softmax(m, args, Op.LOG_SOFTMAX)
+
+
+def softmax(m: Machine, args: Arguments, op: Op = Op.SOFTMAX) -> Value:
+    last_axis = is_none(axis := args.get(1, "axis")) or constant(axis) == -1
+    one_unit = isinstance(args.first, Data) and args.first.units == 1
+    return m.operation(args.everything, op, "zero-gradient-op" if last_axis and one_unit else None)
+
+
+FUNCTIONS["tf.softmax"] = softmax
+
+
+@registers(FUNCTIONS, "tf.stop_gradient")
+def _stop_gradient(m: Machine, args: Arguments) -> Value:
+    return m.operation(args.everything, Op.MOVE, "stop-gradient")
+
+
+@registers(FUNCTIONS, "shape size rank ndim int_shape zeros ones zeros_like ones_like eye epsilon", "tf.")
+def _shape_only(m: Machine, args: Arguments) -> Value:
+    return m.operation([])
+
+
+@registers(FUNCTIONS, "tf.range tf.arange")
+def _range(m: Machine, args: Arguments) -> Value:
+    return m.operation([m.role(Op.KEY, Sequence(args.everything))])
+
+
+@registers(FUNCTIONS, "tf.add_n tf.accumulate_n")
+def _add_n(m: Machine, args: Arguments) -> Value:
+    terms = args.first.elements(m)
+    return terms.values[0] if terms.exact and len(terms.values) == 1 else m.operation([args.first], Op.ADD)
+
+
+@registers(FUNCTIONS, "reduce_sum reduce_mean sum mean", "tf.")
+def _sum(m: Machine, args: Arguments) -> Value:
+    summed = _operand(args)
+    summed = summed if isinstance(summed, Data) else m.operation([summed], Op.STACK)
+    return m.scalar(m.operation([summed], Op.SUM), only_if=is_none(args.get(1, "axis")))
+
+
+def _statistic(op: Op) -> Handler:
+    """A reduction that is not linear, so its input is not a sum of terms."""
+    return lambda m, args: m.scalar(m.operation([_operand(args)], op), only_if=is_none(args.get(1, "axis")))
+
+
+registers(FUNCTIONS, "norm reduce_min reduce_std reduce_variance min std var", "tf.")(_statistic(Op.OTHER))
+registers(FUNCTIONS, "reduce_max max", "tf.")(_statistic(Op.MAX))
+registers(FUNCTIONS, "reduce_logsumexp logsumexp", "tf.")(_statistic(Op.LOG))
+
+
+@registers(FUNCTIONS, "gather gather_nd boolean_mask take take_along_axis embedding_lookup", "tf.")
+def _gather(m: Machine, args: Arguments) -> Value:
+    table = _operand(args)
+    keys = (m.role(Op.KEY, value) for value in args.everything if value is not table)
+    return m.operation([table, *keys], Op.INDEX)
+
+
+@registers(FUNCTIONS, "tf.where")
+def _where(m: Machine, args: Arguments) -> Value:
+    condition = args.get(0, "condition") or args.first
+    if len(args.everything) == 1:
+        return _discrete(m, args)
+    operands = (m.role(Op.KEY, value) if value is condition else value for value in args.everything)
+    return m.operation(operands, Op.SELECT)
+
+
+@registers(FUNCTIONS, "tf.top_k")
+def _top_k(m: Machine, args: Arguments) -> Value:
+    return Sequence([m.operation([_operand(args)]), _discrete(m, args)], ["values", "indices"])
+
+
+def is_integer_type(dtype: Value | None) -> bool:
+    name = dtype.last if isinstance(dtype, Symbol) else constant(dtype)
+    return isinstance(name, str) and name.startswith(_INTEGER_TYPES)
+
+
+def holds_integers(value: Value, dtype: Value | None) -> bool:
+    """Whether a tensor made from this value, with this `dtype` argument, is of an integer type."""
+    if not is_none(dtype):
+        return is_integer_type(dtype)
+    if isinstance(value, Sequence):
+        items = value.items
+        return items.exact and bool(items.values) and all(holds_integers(each, None) for each in items.values)
+    return isinstance(constant(value), int) or (isinstance(value, Data) and value.integer)
+
+
+@registers(FUNCTIONS, "tf.cast tf.saturate_cast tf.image.convert_image_dtype")
+def _cast(m: Machine, args: Arguments) -> Value:
+    value, dtype = _operand(args), args.get(1, "dtype")
+    if is_integer_type(dtype):
+        return _to_integer(m, Arguments([value]))
+    # A cast to the type that a value already has returns that very value, so it needs no tape.
+    if (
+        isinstance(value, Data)
+        and value.kind is not Kind.HOST
+        and value.op not in DISCRETE
+        and not value.integer
+    ):
+        return m.alias(value)
+    return m.operation([value], Op.CAST)
+
+
+@registers(FUNCTIONS, "tf.to_int32 tf.to_int64")
+def _to_integer(m: Machine, args: Arguments) -> Value:
+    result = m.operation([args.first], Op.CAST, "integer-cast")
+    result.integer = True
+    return result
+
+
+@registers(FUNCTIONS, "tf.constant tf.convert_to_tensor")
+def _convert(m: Machine, args: Arguments) -> Value:
+    value = _operand(args)
+    if isinstance(value, Data) and value.kind is not Kind.HOST:
+        result = m.alias(value)
+        result.kind = Kind.UNKNOWN if value.kind is Kind.VARIABLE else Kind.TENSOR
+    else:
+        result = m.operation([value], Op.STACK)
+        if all(each.kind is Kind.HOST for each in result.inputs):  # it only enters, which needs no tape
+            result.op = Op.IDENTITY
+        result.is_scalar = isinstance(value, Const) and args.get(2, "shape") is None
+    result.integer = holds_integers(value, args.get(1, "dtype"))
+    return result
+
+
+@registers(FUNCTIONS, "tf.print tf.summary.scalar tf.summary.histogram keras.utils.plot_model")
+def _output_only(m: Machine, args: Arguments) -> Value:
+    return NONE
+
+
+@registers(FUNCTIONS, "tf.convert_to_numpy tf.get_static_value keras.backend.eval keras.backend.get_value")
+@registers(FUNCTIONS, "keras.utils.img_to_array keras.preprocessing.image.img_to_array")
+def _to_numpy(m: Machine, args: Arguments) -> Value:
+    return m.to_host(Op.IDENTITY, [args.first])
+
+
+@registers(ATTRIBUTES, "dtype")
+def _dtype(m: Machine, value: Data, args: Arguments) -> Value:
+    return Symbol("tf.int32") if value.integer else m.plain()
+
+
+@registers(METHODS, "get_shape set_shape summary count_params get_config")
+def _description(m: Machine, value: Data, args: Arguments) -> Value:
+    return m.plain()

@@ -1,0 +1,35 @@
+"""The many spellings of TensorFlow and Keras names, reduced to one each."""
+
+from tapewright.interpret.symbols import PLAIN_DECORATORS, SPELLINGS, UNDECLARED
+
+_SAME = {
+    "tf": "tensorflow tf.compat.v1 tf.compat.v2 tf.contrib.eager tf.math tf.nn tf.linalg "
+    "tf.dtypes tf.signal keras.ops keras.activations tf.experimental.numpy "
+    "tf.python.ops.nn tf.python.ops.nn_ops tf.python.ops.math_ops tf.python.ops.array_ops",
+    "tf.random": "keras.random",
+    "keras": "tf.keras tf_keras tf.python.keras tf.contrib.keras",
+    "keras.losses": "tf.losses keras.objectives",
+    "keras.metrics": "tf.metrics",
+    "keras.optimizers": "tf.optimizers",
+    "keras.layers": "keras.layers.core keras.layers.convolutional keras.layers.pooling",
+    "keras.layers.Layer": "keras.Layer",
+    "keras.losses.Loss": "keras.Loss",
+    "keras.metrics.Metric": "keras.Metric",
+    "keras.Input": "keras.layers.Input",
+    "keras.Model": "keras.models.Model",
+    "keras.Sequential": "keras.models.Sequential",
+    "tf.Module": "sonnet.Module",
+    "tf.function": "tf.defun",
+    "tf.GradientTape": "tf.autodiff.GradientTape tf.python.eager.backprop.GradientTape",
+}
+SPELLINGS.update({other: name for name, others in _SAME.items() for other in others.split()})
+
+_LAYERS = (
+    "Layer Dense Conv1D Conv2D Conv2DTranspose Flatten Dropout Lambda Activation BatchNormalization "
+    "LSTM GRU Embedding Concatenate Reshape MaxPooling2D Softmax"
+)
+UNDECLARED.update({name: f"keras.layers.{name}" for name in _LAYERS.split()})
+UNDECLARED.update({name: f"keras.{name}" for name in ("Input", "Model", "Sequential", "layers")})
+UNDECLARED.update({name: name for name in ("tf", "keras")})
+UNDECLARED.update(tfe="tf", tensorflow="tf", K="keras.backend")
+PLAIN_DECORATORS.extend(["keras.", "tf."])

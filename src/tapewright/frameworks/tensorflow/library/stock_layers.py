@@ -1,0 +1,110 @@
+"""What Keras's own layers do. Nearly all pass a gradient to their inputs and their weights."""
+
+from __future__ import annotations
+
+import re
+
+from tapewright.frameworks.tensorflow.library.operations import softmax
+from tapewright.frameworks.tensorflow.library.variables import Variable, variable
+from tapewright.frameworks.tensorflow.library.weights import Module
+from tapewright.graph import LayerUse, Op
+from tapewright.interpret.classes import Instance
+from tapewright.interpret.core import NONE, Arguments, Data, Machine, Value
+from tapewright.interpret.nodes import Kind
+from tapewright.interpret.values import constant, is_none
+from tapewright.source.places import Place
+
+WEIGHT_NAMES = ("kernel", "bias", "embeddings", "gamma", "beta", "recurrent_kernel")
+
+_WEIGHTED = re.compile(
+    r"\w*Dense|\w*Conv\w+|Embedding|(LSTM|GRU|SimpleRNN)(Cell)?|Bidirectional|PReLU|MultiHeadAttention"
+    r"|(Batch|Layer|Group)Normalization"
+)
+_WEIGHTLESS = re.compile(
+    r"\w*(Pool|Dropout|Padding|Cropping|UpSampling|Random|Gaussian)\w*|(Leaky)?ReLU|ELU|Softmax|Activation"
+    r"|Flatten|Reshape|Permute|RepeatVector|Lambda|Identity|Masking|Rescaling|Resizing|Normalization"
+    r"|Concatenate|Add|Subtract|Multiply|Average|Maximum|Minimum|Dot|Discretization|TimeDistributed"
+    r"|(Input)?Layer|Model|Sequential|Metric"
+)
+_OPS = {
+    "Add": Op.ADD,
+    "Subtract": Op.SUBTRACT,
+    "Concatenate": Op.STACK,
+    "Flatten": Op.MOVE,
+    "Reshape": Op.MOVE,
+}
+_KEEP_UNITS = ("Dropout", "BatchNormalization", "Activation")
+_ACTIVATION_POSITION = {"Dense": 1, "Activation": 0}
+
+
+class StockLayer(Module):
+    """What is known of a layer from the call that made it."""
+
+    base: str
+    place: Place
+    options: Arguments
+
+
+def kernel_of(m: Machine, layer: StockLayer) -> Variable | None:
+    if _WEIGHTLESS.fullmatch(layer.base):
+        return None
+    kernel = variable(m, None if _WEIGHTED.fullmatch(layer.base) else m.plain())
+    kernel.place, kernel.regularizers = layer.place, regularizers(m, layer.options)
+    kernel.layer = LayerUse(layer.base, layer.place, replayed=True)
+    kernel.units = constant(layer.options.get(0, "units", "filters"))
+    return kernel
+
+
+def regularizers(m: Machine, args: Arguments) -> list[Value]:
+    given = [value for key, value in args.keywords.items() if key.endswith("regularizer")]
+    return [value for value in given if not is_none(value)] + [m.foreign() for _ in args.spread[:1]]
+
+
+def compute(m: Machine, layer: StockLayer, args: Arguments) -> Value:
+    options = layer.options
+    match layer.base:
+        case "Lambda":
+            function, fixed = options.get(0, "function"), options.get(None, "arguments")
+            keywords = {str(key): value for key, value in fixed.state.items()} if fixed else {}
+            return (function or m.foreign()).call(m, Arguments([args.first], keywords))
+        case "TimeDistributed":
+            return options.first.call(m, args)
+        case "Softmax":
+            return softmax(m, Arguments([args.first, options.get(0, "axis") or NONE]))
+    # A program may have replaced a weight with a tensor, as a hypernetwork does.
+    weights = filter(None, [layer.kernel, *map(layer.state.get, WEIGHT_NAMES)])
+    op = Op.MATMUL if layer.kernel else _OPS.get(layer.base, Op.OTHER)
+    result = m.operation([*weights, *_differentiable_inputs(m, layer, args)], op)
+    # A layer of the user's inside one of Keras's, such as an RNN's cell, is not followed.
+    result.wild |= any(isinstance(value, Instance) and value.cls for value in options.everything)
+    flags = {key for key in (*options.keywords, *args.keywords) if key.startswith("return_")}
+    if layer.base.endswith("Cell") or layer.base == "Bidirectional" or flags - {"return_sequences"}:
+        result.kind = Kind.UNKNOWN  # it returns several tensors
+    if layer.base in _KEEP_UNITS:
+        result.units = getattr(args.first, "units", None)
+    elif layer.base == "Dense" or (layer.base.startswith("Conv") and "data_format" not in options.keywords):
+        result.units = constant(options.get(0, "units", "filters"))
+    return _activate(m, options.get(_ACTIVATION_POSITION.get(layer.base), "activation") or NONE, result)
+
+
+def _differentiable_inputs(m: Machine, layer: StockLayer, args: Arguments) -> list[Value]:
+    if layer.base == "Embedding":
+        return [m.operation([args.first], Op.COUNT, "integer-cast")]
+    if layer.base == "Discretization":
+        return [m.operation([args.first], Op.COUNT, "no-gradient-op")]
+    if layer.base == "LayerNormalization" and getattr(args.first, "units", None) == 1:
+        one_axis = layer.options.get(0, "axis") is None and "rms_scaling" not in layer.options.keywords
+        return [
+            m.operation(
+                [args.first], Op.SUBTRACT if one_axis else Op.OTHER, "zero-gradient-op" if one_axis else None
+            )
+        ]
+    return args.everything
+
+
+def _activate(m: Machine, activation: Value, value: Data) -> Value:
+    if constant(activation) in ("softmax", "log_softmax"):
+        return softmax(m, Arguments([value]))
+    if isinstance(activation, Data | Instance) or activation.truth() is not None:
+        return value
+    return activation.call(m, Arguments([value]))

@@ -1,0 +1,47 @@
+"""What findings say in TensorFlow's own words."""
+
+from __future__ import annotations
+
+from tapewright.frameworks.tensorflow.equivalents import tensorflow_equal
+from tapewright.graph import Op
+from tapewright.rules.phrases import Phrases
+from tapewright.source.places import Place, callee_name
+
+_STRAIGHT_THROUGH = "keep the value but pass the gradient with `x + tf.stop_gradient(hard - x)`"
+_WRITES = ("variable", "assign", "scatter", "set_value")
+
+
+def _avoid_copy(place: Place, tensor: str) -> str:
+    name = (callee_name(place.node) or "assign").lower()
+    if name == "set_weights":
+        return "run the model on these tensors with `model.stateless_call(weights, [], x)`"
+    if any(word in name for word in _WRITES):
+        return f"use `{tensor}` itself; to change parts of it, use `tf.where` or a mask"
+    return "use the tensor itself. A metric keeps its result in variables: use its namesake in `keras.losses`"
+
+
+PHRASES = Phrases(
+    framework="TensorFlow",
+    recorder="tape",
+    recorded="inside the tape's `with` block",
+    watch="call `{owner}.watch({source})` at the top of the `with` block",
+    make_trainable="make it trainable",
+    keep_variable="keep it a variable: put the arithmetic inside `tf.Variable(...)` or `.assign(...)`",
+    stop="`tf.stop_gradient`",
+    straight_through=_STRAIGHT_THROUGH,
+    smooth_function="`tf.tanh`",
+    stand_ins={
+        Op.ARGMAX: "use `tf.nn.softmax` of the values (negated for a minimum), or a loss on logits",
+        Op.SAMPLE: "train on the log-probability of the sample, or use a Gumbel softmax",
+        Op.HISTOGRAM: "count softly, with a smooth kernel around each bin's centre",
+        Op.COMPARE: "use a soft step such as `tf.sigmoid((a - b) / width)`, or a loss on the values",
+        Op.CONDITION: "compute the loss from the values, with a soft step such as `tf.sigmoid` if need be",
+        Op.ROUND: f"use the unrounded value, or {_STRAIGHT_THROUGH}",
+    },
+    lone_unit='use "sigmoid" for a probability, nothing for a number, or one unit for each class',
+    keep_result="keep the result, as in `array = array.write(i, x)`",
+    unfreeze="set `trainable = True` again before this model's own step; Keras 3 reads the flag then",
+    all_weights="`model.trainable_variables`",
+    equivalent=tensorflow_equal,
+    avoid_copy=_avoid_copy,
+)

@@ -1,0 +1,198 @@
+"""Every private name of TensorFlow and Keras that tapewright uses."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from types import FrameType, ModuleType
+from typing import Any
+
+from tensorflow.python import pywrap_tfe
+from tensorflow.python.autograph.impl import api as autograph
+from tensorflow.python.eager import backprop, context, execute, record
+from tensorflow.python.eager.polymorphic_function import concrete_function, tracing_compilation
+from tensorflow.python.framework import constant_op, error_interpolation, ops
+from tensorflow.python.ops import resource_variable_ops, script_ops
+
+from tapewright.graph import Shape
+
+EagerTensor = ops.EagerTensor
+PlainVariable = resource_variable_ops.ResourceVariable
+"""Unlike `tf.Variable`, it is made without asking the current function or strategy."""
+
+# Where to hook, as (owner, attribute).
+TAPE_STARTS = backprop.GradientTape, "_push_tape"
+TAPE_STOPS = backprop.GradientTape, "_pop_tape"
+TENSOR_TO_NUMPY = EagerTensor, "_numpy"
+VALUE_TO_TENSOR = constant_op, "_constant_impl"
+VARIABLE_MADE = resource_variable_ops.BaseResourceVariable, "__init__"
+PYTHON_OP_RECORDED = record, "record_operation"
+FUNCTION_TRACED = tracing_compilation, "_create_concrete_function"
+FUNCTION_CALLED = concrete_function.ConcreteFunction, "_call_flat"
+FUNCTION_CONVERTED = autograph, "_convert_actual"
+NUMPY_FUNCTION = script_ops, "py_func_common"
+PY_FUNCTION_MADE = script_ops.EagerFunc, "__init__"
+PY_FUNCTION_RUNS = script_ops.EagerFunc, "_call"
+
+CAPTURE = "captured_value"
+"""The name under which a graph records that it took in an outer tensor."""
+
+is_eager: Callable[[], bool] = context.executing_eagerly
+_read_eager = EagerTensor._numpy
+dtype_code: Callable[[Any], int] = EagerTensor._datatype_enum
+eager_shape: Callable[[Any], Shape] = EagerTensor._shape_tuple
+
+
+def read(tensor: Any) -> Any:
+    """An eager tensor's value, without a copy and without being recorded as an escape."""
+    return _read_eager(tensor)
+
+
+def thread_op_callbacks() -> list[Callable[..., None]]:
+    callbacks: list[Callable[..., None]] = context.context().op_callbacks
+    return callbacks
+
+
+def original_inputs(generated: FrameType) -> list[Any]:
+    """What a generated op function was given. Its C fast path converts these, and reads variables, unseen."""
+    code, values = generated.f_code, generated.f_locals
+    if not generated.f_globals.get("__name__", "").rpartition(".")[2].startswith("gen_"):
+        return []
+    flat: list[Any] = []
+    for value in [values[name] for name in code.co_varnames[: code.co_argcount]]:
+        is_several = type(value) in (list, tuple) and any(hasattr(item, "dtype") for item in value[:64])
+        flat += value if is_several else [value]
+    return flat
+
+
+def slow_path_with_callbacks() -> tuple[Any, str, Any]:
+    """Eager ops that miss the C fast path run callbacks only if this attribute has this value."""
+    return execute, "execute", execute.execute_with_callbacks
+
+
+def hiding_frames_in(*folders: str) -> tuple[Any, str, Any]:
+    """A graph's errors quote the stack that made the failing op, less the frames under these folders."""
+    hidden = [*error_interpolation._FRAMEWORK_PATH_PREFIXES, *folders]
+    return error_interpolation, "_FRAMEWORK_PATH_PREFIXES", hidden
+
+
+@contextmanager
+def watching_backward(hook: Callable[..., Any]) -> Iterator[None]:
+    """`hook(original, op, attrs, n, inputs, outputs, upstream, skipped, scope)` runs each op's gradient."""
+    original = backprop._gradient_function
+    pywrap_tfe.TFE_Py_RegisterGradientFunction(lambda *args: hook(original, *args))
+    try:
+        yield
+    finally:
+        pywrap_tfe.TFE_Py_RegisterGradientFunction(original)
+
+
+def registered_gradient(op: str) -> Callable[..., Any] | None:
+    """Raises LookupError for an op that has no entry at all."""
+    function: Callable[..., Any] | None = ops._gradient_registry.lookup(op)
+    return function
+
+
+def untaped() -> Any:
+    return record.stop_recording()
+
+
+def current_graph() -> Any:
+    return None if context.executing_eagerly() else ops.get_default_graph()
+
+
+def is_fresh(tape: Any) -> bool:
+    return tape._tape is None
+
+
+def tape_options(tape: Any) -> tuple[bool, bool]:
+    """Whether it is persistent, and whether it watches variables by itself."""
+    return tape._persistent, tape._watch_accessed_variables
+
+
+def is_variable(value: object) -> bool:
+    return resource_variable_ops.is_resource_variable(value)  # type: ignore[no-any-return]
+
+
+def tf_variable(variable: Any) -> Any:
+    """The one TensorFlow variable behind a Keras or a distributed one."""
+    if hasattr(variable, "path"):
+        variable = variable._value
+    return getattr(variable, "_primary", variable)
+
+
+def handles(variable: Any) -> list[Any]:
+    """One for each replica."""
+    variable = variable._value if hasattr(variable, "path") else variable
+    return [part.handle for part in getattr(variable, "_values", [variable])]
+
+
+def is_py_function_gradient(eager_func: Any) -> bool:
+    return bool(eager_func._is_grad_func)
+
+
+def users_backward(recorded: Callable[..., Any]) -> Any:
+    """The function that the user gave to `tf.custom_gradient`, or None for another kind of backward."""
+    code = getattr(recorded, "__code__", None)
+    if code is None or "grad_fn" not in code.co_freevars:
+        return None
+    return recorded.__closure__[code.co_freevars.index("grad_fn")].cell_contents  # type: ignore[index]
+
+
+def generated_origins(converted: Any) -> tuple[str, Callable[[], Mapping[int, tuple[str, int]]]]:
+    """The file that AutoGraph wrote, and a function that gives the origin of each of its lines."""
+    lines = converted.ag_source_map.items()
+    return converted.ag_module.__file__, lambda: {
+        at.lineno: (o.loc.filename, o.loc.lineno) for at, o in lines
+    }
+
+
+def arguments_being_traced(function_type: Any) -> list[Any]:
+    """The real arguments of the innermost tf.function that is being traced, in the order of its inputs."""
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_code.co_name != "_maybe_define_function":
+        frame = frame.f_back
+    try:
+        bound = frame.f_locals["bound_args"] if frame else None
+        return list(function_type.unpack_inputs(function_type.bind(*bound.args, **bound.kwargs)))  # type: ignore[union-attr]
+    except (AttributeError, TypeError, ValueError):  # traced from specs, so there are none
+        return []
+
+
+def is_tensorflows_own_gradient(caller: FrameType) -> bool:
+    """TensorFlow differentiates some of its ops, such as `py_function`, with a tape of its own."""
+    return caller.f_globals.get("__name__") in (script_ops.__name__, "tensorflow.python.eager.forwardprop")
+
+
+def optimizer_updates(keras: ModuleType) -> list[tuple[Any, str]]:
+    """The methods through which every update passes."""
+    optimizers = keras.optimizers
+    if keras.__name__ == "keras":
+        return [(optimizers.Optimizer, "apply"), (optimizers.LossScaleOptimizer, "apply")]
+    scaling = sys.modules[f"{keras.__name__}.src.mixed_precision.loss_scale_optimizer"]
+    owners = (
+        optimizers.Optimizer,
+        optimizers.legacy.Optimizer,
+        scaling.LossScaleOptimizer,
+        scaling.LossScaleOptimizerV3,
+    )
+    return [(owner, "apply_gradients") for owner in owners]
+
+
+def global_generators() -> dict[str, Any]:
+    """What seeds the random ops that are given no seed."""
+    keras_state = sys.modules.get("keras.src.backend.common.global_state")
+    return {
+        "tf.random": getattr(context.context(), "_rng", None),
+        "keras.random": keras_state and keras_state.get_global_attribute("global_seed_generator"),
+    }
+
+
+def built_on(optimizer: Any) -> list[Any]:
+    return list(getattr(optimizer, "_trainable_variables", []))
+
+
+def learning_rate_setting(optimizer: Any) -> Any:
+    """A variable, a schedule or a function; reading the public property would run the last two."""
+    return getattr(optimizer, "_learning_rate", None)

@@ -1,0 +1,56 @@
+"""Record which tapes are open, and what they watch."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from tapewright.frameworks.tensorflow.recording import internals
+from tapewright.frameworks.tensorflow.recording.recorder import TAG, Recorder
+from tapewright.record.events import Recording
+from tapewright.record.values import ScopeId, now
+
+
+def install(recorder: Recorder) -> None:
+    def opened(tape: Any, is_fresh: bool) -> None:
+        if is_fresh or not hasattr(tape, TAG):
+            spend(tape)
+            token = ScopeId(recorder.here().stack, weakref.ref(tape))
+            setattr(tape, TAG, Recording(token, *internals.tape_options(tape)))
+        set_recordings(*recorder.thread.recordings, getattr(tape, TAG))
+
+    def set_recordings(*recordings: Recording) -> None:
+        recorder.thread.recordings = recordings
+        recorder.thread.tapes = tuple(recording.tape for recording in recordings)
+
+    def starts(original: Callable[..., None], tape: Any) -> None:
+        is_fresh = internals.is_fresh(tape)
+        original(tape)
+        recorder.quietly(opened, tape, is_fresh)
+
+    def stops(original: Callable[..., None], tape: Any) -> None:
+        original(tape)
+        closed = getattr(tape, TAG, None)
+        set_recordings(*(other for other in recorder.thread.recordings if other is not closed))
+
+    def note_watched(tape: Any, values: Any) -> None:
+        here = recorder.here()
+        for value in tf.nest.flatten(values) if hasattr(tape, TAG) else ():
+            getattr(tape, TAG).watched.setdefault(recorder.source(value, here).node, (now(), here.stack))
+
+    def watch(original: Callable[..., None], tape: Any, tensor: Any) -> None:
+        original(tape, tensor)
+        recorder.quietly(note_watched, tape, tensor)
+
+    recorder.patches.wrap(*internals.TAPE_STARTS, starts)
+    recorder.patches.wrap(*internals.TAPE_STOPS, stops)
+    recorder.patches.wrap(tf.GradientTape, "watch", watch)
+
+
+def spend(tape: Any) -> None:
+    """TensorFlow has dropped what the tape recorded, so we may too."""
+    if recording := vars(tape).pop(TAG, None):
+        recording.tape.owner = lambda: None

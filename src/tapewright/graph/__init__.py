@@ -1,0 +1,38 @@
+"""The one graph of values. `record` and `interpret` produce it, and `analysis` reads it."""
+
+from tapewright.graph.calls import GradientCall, Graph, Observed, Scope, Source, Update
+from tapewright.graph.nodes import (
+    Edge,
+    LayerUse,
+    Node,
+    Shape,
+    Time,
+    Unknown,
+    carries_gradient,
+    downstream,
+    link,
+    upstream,
+)
+from tapewright.graph.ops import DISCRETE, PASSIVE, Op
+
+__all__ = [
+    "DISCRETE",
+    "PASSIVE",
+    "Edge",
+    "GradientCall",
+    "Graph",
+    "LayerUse",
+    "Node",
+    "Observed",
+    "Op",
+    "Scope",
+    "Shape",
+    "Source",
+    "Time",
+    "Unknown",
+    "Update",
+    "carries_gradient",
+    "downstream",
+    "link",
+    "upstream",
+]

@@ -1,0 +1,422 @@
+"""Values, and the machine that they act on. The two are defined in terms of each other."""
+
+from __future__ import annotations
+
+import ast
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import NamedTuple, TypeVar
+
+from tapewright.graph import DISCRETE, PASSIVE, LayerUse, Op, Unknown
+from tapewright.interpret.nodes import AbstractNode, Kind, Recording, Request
+from tapewright.interpret.project import Project
+from tapewright.interpret.undo import Junction, UndoLog, next_serial
+from tapewright.source.document import Document, Spanned
+from tapewright.source.places import Place
+
+MAX_STEPS = 100_000
+
+Handler = Callable[["Machine", "Arguments"], "Value"]
+Member = Callable[["Machine", "Data", "Arguments"], "Value | None"]
+"""It may answer None, for "not mine"."""
+METHODS: dict[str, Member] = {}
+"""Methods of tensors, arrays and unknown objects."""
+ATTRIBUTES: dict[str, Member] = {}
+
+_T = TypeVar("_T")
+_STORED = "<stored>"
+_CHOICES = DISCRETE | {Op.KEY, Op.CONDITION}
+_is_learned, _is_symbolic = attrgetter("learned"), attrgetter("symbolic")  # for the hottest two lines
+
+
+class Value:
+    """Each method is one thing that Python can do to an object. The defaults say that anything may result."""
+
+    name = ""
+
+    def __init__(self) -> None:
+        self.serial = next_serial()
+        self.state: dict[Hashable, Value] = {}
+        """All that can change. It is written through the undo log, so that a branch can be undone."""
+
+    def call(self, m: Machine, args: Arguments) -> Value:
+        return m.unknown(self, *args.everything)
+
+    def get(self, m: Machine, name: str) -> Value:
+        return self.state.get(name) or m.unknown(self)
+
+    def set(self, m: Machine, name: str, value: Value) -> None:
+        m.write(self, name, value)
+
+    def item(self, m: Machine, key: Value) -> Value:
+        return m.unknown(self, key)
+
+    def set_item(self, m: Machine, key: Value, value: Value) -> None:
+        pass
+
+    def elements(self, m: Machine) -> Items:
+        return Items((m.unknown(self),), exact=False)
+
+    def enter(self, m: Machine) -> Value:
+        """Start a `with` block. Changes to the machine's context last until its end."""
+        return m.unknown(self)
+
+    def bind(self, m: Machine, instance: Value) -> Value:
+        """This class attribute, as seen through an instance."""
+        return self
+
+    def truth(self) -> bool | None:
+        return None
+
+    def is_tuple(self) -> bool:
+        """Whether it is surely several values in a row."""
+        return False
+
+    def contents(self) -> Iterable[Value] | None:
+        """What a plain container holds. None for an object that has behaviour of its own."""
+        return None
+
+    def expose(self, m: Machine) -> None:
+        """Unknown code has been given this value, and may change it."""
+
+
+class Const(Value):
+    def __init__(self, value: object) -> None:
+        super().__init__()
+        self.value = value
+
+    def set(self, m: Machine, name: str, value: Value) -> None:
+        pass
+
+    def truth(self) -> bool:
+        return bool(self.value)
+
+    def contents(self) -> Iterable[Value]:
+        return ()
+
+
+NONE = Const(None)
+
+
+class Items(Value):
+    """The elements of a sequence at one moment."""
+
+    def __init__(self, values: Iterable[Value], *, exact: bool = True, certain: bool = True) -> None:
+        super().__init__()
+        self.values = tuple(values)
+        self.exact = exact and certain
+        """One value for each element, in order. Otherwise a value may stand for any number of them."""
+        self.certain = certain
+        """Every value is surely among the elements."""
+
+    def like(self, values: Iterable[Value]) -> Items:
+        return Items(values, exact=self.exact, certain=self.certain)
+
+    def __add__(self, other: Items) -> Items:
+        exact, certain = self.exact and other.exact, self.certain and other.certain
+        return Items(self.values + other.values, exact=exact, certain=certain)
+
+
+@dataclass
+class Arguments:
+    positional: list[Value] = field(default_factory=list)
+    keywords: dict[str, Value] = field(default_factory=dict)
+    spread: list[Value] = field(default_factory=list)
+    """From a `*` or `**` of unknown length: any of these may fill any parameter that is left."""
+
+    def get(self, index: int | None, *names: str) -> Value | None:
+        if index is not None and index < len(self.positional):
+            return self.positional[index]
+        return next((self.keywords[name] for name in names if name in self.keywords), None)
+
+    @property
+    def first(self) -> Value:
+        return next(iter((*self.positional, *self.spread, *self.keywords.values())), NONE)
+
+    @property
+    def everything(self) -> list[Value]:
+        return [*self.positional, *self.keywords.values(), *self.spread]
+
+    def after(self, *values: Value) -> Arguments:
+        return Arguments([*values, *self.positional], self.keywords, self.spread)
+
+    def without_first(self) -> Arguments:
+        return Arguments(self.positional[1:], self.keywords, self.spread)
+
+
+class Data(AbstractNode, Value):
+    """A tensor, an array, or whatever else is not known."""
+
+    owner: Data | None = None
+    """The value of which this is an attribute."""
+    whole: Data | None = None
+    """The value of which this is an element or a slice."""
+
+    def __init__(
+        self, m: Machine, kind: Kind, op: Op, inputs: tuple[Data, ...] = (), maybe: tuple[Data, ...] = ()
+    ) -> None:
+        Value.__init__(self)
+        context = m.context
+        self.kind, self.op, self.inputs, self.maybe = kind, op, inputs, maybe
+        self.place, self.tapes, self.layer = (
+            Place(context.document, m.at, context.caller),
+            context.tapes,
+            context.layer,
+        )
+        self._attributes: dict[str, Data] = {}
+        self.learned = any(map(_is_learned, inputs)) and op not in _CHOICES
+        self.symbolic = any(map(_is_symbolic, inputs + maybe))
+        for recording in context.tapes or ():
+            recording.nodes.append(self)
+
+    @property
+    def stored(self) -> Data | None:
+        """What has been put into this variable, array or unknown container since it was made."""
+        stored = self.state.get(_STORED)
+        return stored if isinstance(stored, Data) else None
+
+    def store(self, m: Machine, value: Data) -> None:
+        m.write(self, _STORED, m.join([self.stored or value, value]))
+        if self.whole:
+            self.whole.store(m, value)
+
+    def get(self, m: Machine, name: str) -> Value:
+        if name in self.state:
+            return self.state[name]
+        if (handler := ATTRIBUTES.get(name)) and (value := handler(m, self, Arguments())):
+            return value
+        # The same node each time, so that the `self.net` that is called is the `self.net` that is trained.
+        if name not in self._attributes:
+            view = m.node(Kind.UNKNOWN, Op.ATTRIBUTE, maybe=[self])
+            view.name, view.owner, view.foreign = name, self, self.foreign
+            self._attributes[name] = view
+        return self._attributes[name]
+
+    def call(self, m: Machine, args: Arguments) -> Value:
+        handler = METHODS.get(self.name) if self.owner else None
+        return (handler and self.owner and handler(m, self.owner, args)) or m.call_unknown(self, args)
+
+    def item(self, m: Machine, key: Value) -> Value:
+        # One index may pick from a list, which is no operation. Several can only slice an array.
+        if self.kind is Kind.UNKNOWN and not key.is_tuple():
+            part = m.alias(self, m.role(Op.KEY, key))
+        else:
+            part = m.compute(Op.INDEX, [self, m.role(Op.KEY, key)], like=self)
+        part.whole = self
+        return part
+
+    def set_item(self, m: Machine, key: Value, value: Value) -> None:
+        if self.kind is Kind.HOST:
+            self.store(m, m.to_host(Op.ASSIGN, [value]))
+        else:
+            self.store(m, m.unknown(value))
+
+    def elements(self, m: Machine) -> Items:
+        part = m.alias(self)
+        part.whole = self
+        return Items([part], exact=False)
+
+    def enter(self, m: Machine) -> Value:
+        return m.alias(self)
+
+    def contents(self) -> Iterable[Value]:
+        return (self.stored,) if self.stored else ()
+
+
+class TooLongError(Exception):
+    """Following the program any further would take too long."""
+
+
+class Context(NamedTuple):
+    document: Document
+    scope: Value
+    caller: Place | None = None
+    tapes: frozenset[Recording] | None = frozenset()
+    compiled: bool = False
+    """Inside a function that the framework traces."""
+    layer: LayerUse | None = None
+    """The library's layer whose own code is running."""
+    in_forward_pass: bool = False
+    host_function: Place | None = None
+    """The call by which the framework runs this Python code as one of its operations."""
+    calls: tuple[Value, ...] = ()
+    returns: Junction[Value] | None = None
+    breaks: Junction[Value] | None = None
+    continues: Junction[Value] | None = None
+
+
+class Machine(ABC):
+    def __init__(self, project: Project, document: Document, scope: Value) -> None:
+        self.project = project
+        self.context = Context(document, scope)
+        self.at: Spanned = ast.Pass(lineno=1, col_offset=0)
+        self.log: UndoLog[Value] = UndoLog()
+        self.steps_left = MAX_STEPS
+        self.whole_program = True
+        self.unseen_code_ran = False
+        """One of the program's functions was handed to code that is not followed, which may call it."""
+        self.gradients: list[Request] = []
+        self.unfollowed: dict[ast.AST, Unknown] = {}
+        """The calls that may take a gradient, and whose object is not known."""
+        self.own_calls: set[ast.AST] = set()
+        """The calls that went to one of the program's own functions."""
+        self.defined: list[Value] = []
+        self.followed: set[ast.AST] = set()
+        """The definitions of the functions that have been called."""
+        self.idle_steps: Counter[ast.AST] = Counter()
+        """For each function, the steps spent in those of its calls that touched nothing trainable."""
+        self.learned_nodes = 0
+        self.at_exit: list[Callable[[], None]] = []
+
+    @property
+    def place(self) -> Place:
+        return Place(self.context.document, self.at, self.context.caller)
+
+    def spend(self, steps: int = 1) -> None:
+        self.steps_left -= steps
+        if self.steps_left < 0:
+            raise TooLongError
+
+    @contextmanager
+    def within(self, context: Context) -> Iterator[None]:
+        outer, at = self.context, self.at
+        self.context = context
+        try:
+            yield
+        finally:
+            self.context, self.at = outer, at
+
+    def write(self, owner: Value, key: Hashable, value: Value) -> None:
+        self.log.write(owner, key, value)
+
+    def junction(self) -> Junction[Value]:
+        return Junction(self.log, self.join)
+
+    def branch(self, options: Iterable[_T], follow: Callable[[_T], Value | None]) -> Value | None:
+        """Follow each option from the present state, then merge. None marks a way that does not come back."""
+        junction = self.junction()
+        for option in options:
+            self.spend()
+            junction.rewind()
+            if result := follow(option):
+                junction.results.append(result)
+                junction.arrive()
+        return self.join(junction.results) if junction.close(falls_through=False) else None
+
+    @abstractmethod
+    def join(self, values: Iterable[Value]) -> Value:
+        """One value that stands for any of these."""
+
+    @abstractmethod
+    def evaluate(self, node: ast.expr) -> Value: ...
+
+    @abstractmethod
+    def execute(self, body: Iterable[ast.stmt]) -> bool:
+        """Returns whether the program can go on to the next statement."""
+
+    @abstractmethod
+    def assign(self, target: ast.expr, value: Value) -> None: ...
+
+    @abstractmethod
+    def call_unknown(self, callee: Value, args: Arguments) -> Value: ...
+
+    def unpack(self, value: Value, count: int) -> list[Value]:
+        items = value.elements(self)
+        if items.exact and len(items.values) == count:
+            return list(items.values)
+        return [self.join((items if index == 0 else value.elements(self)).values) for index in range(count)]
+
+    def leaves(self, values: Iterable[Value]) -> tuple[list[Data], list[Value]]:
+        """The graph nodes in these values and in their containers, and then the other objects."""
+        data: list[Data] = []
+        objects: list[Value] = []
+        pending = list(values)
+        seen: set[Value] = set()
+        for value in pending:
+            if value not in seen:
+                seen.add(value)
+                if isinstance(value, Data):
+                    data.append(value)
+                contents = value.contents()
+                if contents is None:
+                    objects.append(value)
+                else:
+                    pending.extend(contents)
+        self.spend(len(pending) // 4)
+        return data, objects
+
+    def node(self, kind: Kind, op: Op, inputs: Iterable[Value] = (), maybe: Iterable[Value] = ()) -> Data:
+        (sure, objects), (unsure, others) = self.leaves(inputs), self.leaves(maybe)
+        node = Data(self, kind, op, tuple(sure), tuple(unsure))
+        self.learned_nodes += node.learned and op not in PASSIVE
+        if objects or others:  # an object's methods can reach anything
+            node.wild = node.foreign = True
+        return node
+
+    def scalar(self, node: Data, *, only_if: bool = True) -> Data:
+        node.is_scalar = only_if
+        return node
+
+    def plain(self) -> Data:
+        """A number or string that is not known, and that owes nothing to any tensor."""
+        return self.node(Kind.HOST, Op.INPUT)
+
+    def foreign(self, name: str = "", *, wild: bool = False) -> Data:
+        node = self.node(Kind.UNKNOWN, Op.INPUT)
+        node.name, node.foreign, node.wild = name, True, wild
+        node.tapes = None if wild else node.tapes
+        return node
+
+    def unknown(self, *given: Value) -> Data:
+        """The result of code that is not followed, which may have used whatever it was given."""
+        node = self.node(Kind.UNKNOWN, Op.UNKNOWN, maybe=given)
+        node.foreign |= any(other.foreign for other in node.maybe)
+        return node
+
+    def alias(self, value: Data, *others: Value) -> Data:
+        """The same value or a part of it, got without an operation."""
+        node = self.node(value.kind, Op.IDENTITY, [value, *others])
+        node.foreign |= value.foreign
+        return node
+
+    def role(self, op: Op, value: Value) -> Value:
+        return self.node(Kind.UNKNOWN, op, [value]) if self.leaves([value])[0] else value
+
+    def operation(self, inputs: Iterable[Value], op: Op = Op.OTHER, cut: str | None = None) -> Data:
+        node = self.node(Kind.TENSOR, op, inputs)
+        node.cut = cut
+        return node
+
+    def compute(self, op: Op, operands: Iterable[Value], like: Data | None = None) -> Data:
+        """An operator or method: the framework's if it is given a tensor, or else NumPy's or Python's."""
+        node = self.node(Kind.HOST, op, operands)
+        kinds = {like.kind} if like else {operand.kind for operand in node.inputs}
+        if kinds & {Kind.TENSOR, Kind.VARIABLE}:
+            node.kind = Kind.TENSOR
+        elif Kind.UNKNOWN in kinds or node.wild:
+            node.kind = Kind.UNKNOWN
+        return node
+
+    def decided_by(self, test: Value, value: Value) -> Value:
+        """A number that a branch chose depends on the tensor that was tested, though not differentiably."""
+        decisive = isinstance(test, Data) and test.op in DISCRETE and any(i.learned for i in test.inputs)
+        if (
+            decisive
+            and isinstance(value, Data)
+            and value.kind in (Kind.HOST, Kind.TENSOR)
+            and not value.learned
+        ):
+            return self.alias(value, self.role(Op.CONDITION, test))
+        return value
+
+    def to_host(self, op: Op, inputs: Iterable[Value]) -> Data:
+        node = self.node(Kind.HOST, op, inputs)
+        node.wild = node.foreign = False
+        node.cut = "host-escape"
+        if self.context.host_function:
+            node.cut, node.place = "host-function", self.context.host_function
+        return node

@@ -1,0 +1,123 @@
+"""What the interpreter knows of each tensor and array, and of the gradients asked of them.
+
+It over-approximates. Where the program may take either of two ways, both are here, so a source that has no
+working way here has none when the program runs.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple
+
+from tapewright.graph import LayerUse, Op
+from tapewright.source.places import Place
+
+
+class Kind(Enum):
+    TENSOR = auto()
+    VARIABLE = auto()
+    HOST = auto()
+    """A NumPy array or a Python number."""
+    UNKNOWN = auto()
+
+
+@dataclass(eq=False)
+class Recording:
+    """What one tape saw."""
+
+    place: Place
+    watches_variables: bool = True
+    watched: dict[AbstractNode, tuple[int, Place]] = field(default_factory=dict)
+    """When and where each value was watched by hand."""
+    nodes: list[AbstractNode] = field(default_factory=list)
+    out_of_sight: bool = False
+    """Code that is not followed may have started it or told it to watch anything."""
+
+
+class AbstractNode:
+    """One value. The class attributes are defaults, which a few nodes override."""
+
+    serial: int
+    """Nodes are numbered as they are made, so inputs always have lower numbers."""
+    kind: Kind
+    op: Op
+    place: Place
+    inputs: tuple[AbstractNode, ...]
+    maybe: tuple[AbstractNode, ...]
+    """Values that unknown code was given, and may or may not have used."""
+    tapes: frozenset[Recording] | None
+    """Those that were recording. None where that cannot be known."""
+    layer: LayerUse | None = None
+    name = ""
+    cut: str | None = None
+    """The rule under which this step stops a gradient."""
+    learned = False
+    """Computed from something trainable, and not by way of a discrete choice."""
+    trainable: bool | None = True
+    integer = False
+    is_scalar = False
+    """False where it is not known to be one."""
+    number: float | None = None
+    units: object = None
+    """The size of the last axis, where it is known."""
+    foreign = False
+    """Comes from code that is not in view, and might be or hold any of the program's models."""
+    model = False
+    """Unknown, but treated by the program as a network. It stands for its own weights."""
+    wild = False
+    """Made by code that is not in view and that might have used any source."""
+    doubt: str | None = None
+    """Why its inside is not known, for a step that is otherwise taken as an operation."""
+    symbolic = False
+    """Computed from a placeholder, so a part of the recipe of a model and no value yet."""
+    gradient: Request | None = None
+    taken_for: AbstractNode | None = None
+    """For a gradient: its source."""
+
+    @property
+    def edges(self) -> tuple[AbstractNode, ...]:
+        return self.inputs + self.maybe
+
+    @property
+    def is_weight(self) -> bool:
+        return self.model or (self.op is Op.VARIABLE and self.trainable is not False)
+
+
+@dataclass(eq=False)
+class Request:
+    """A gradient that the program asks for. It is judged later, once the use of its result is known."""
+
+    framework: str
+    place: Place
+    target: AbstractNode
+    sources: list[AbstractNode] | None
+    """None for every variable that the target was computed from."""
+    recording: Recording | None
+    """None where everything is recorded."""
+    certain: bool
+    """Each of the sources is surely asked for; otherwise only some of them may be."""
+    whole_program: bool
+    """Reached from the top of the script, so that nothing unseen has run before it."""
+    zeros: bool = False
+    """Zeros stand in for None."""
+    filtered: bool = False
+    """The program tests the result for None."""
+    update: Applied | None = None
+    is_supposed: bool = False
+    """The program does not make this call here, but a library will."""
+    rules: frozenset[str] | None = None
+    """The only rules that apply, if not all."""
+    repeated_at: list[Place] = field(default_factory=list)
+    """Later calls that run the same compiled step."""
+
+
+class Applied(NamedTuple):
+    place: Place
+    variables: list[AbstractNode]
+    requests: list[Request]
+    """Every one whose result is applied here."""
+    pairs: list[tuple[AbstractNode, AbstractNode]]
+    """Where that can be told: the source that a gradient was taken for, and the variable that gets it."""
+    is_exact: bool
+    """Each of the pairs is one variable, at a known position."""

@@ -1,0 +1,196 @@
+"""The one recording that a process can have, shared by every open session."""
+
+from __future__ import annotations
+
+import sys
+import threading
+import traceback
+import weakref
+from collections import deque
+from collections.abc import Callable, Sequence
+from functools import partial
+from types import CodeType, ModuleType
+from typing import Any, NamedTuple, Protocol
+
+from tapewright.findings import NotChecked, Report
+from tapewright.graph import Unknown
+from tapewright.record.events import GradientEvent, UpdateEvent
+from tapewright.record.history import History
+from tapewright.record.imports import AfterImport
+from tapewright.record.listener import Listener
+from tapewright.record.patches import Patches
+from tapewright.record.positions import Stack, Syntax
+from tapewright.record.stacks import Stacks
+from tapewright.record.values import Body, Value
+from tapewright.rules.diagnosis import unknown_site
+from tapewright.rules.dialect import Dialect
+
+_PATIENCE_SECONDS = 2.0
+"""How long a gradient's findings wait for its update, should the program go off to do something else."""
+_FREEZES_KEPT = 64
+
+
+class Hooks(Protocol):
+    """One framework's hooks. They go in through `Dispatcher.patches`, and report to the dispatcher."""
+
+    def imported(self, module: ModuleType) -> None:
+        """One of the framework's modules has finished loading."""
+
+    def listen_to_this_thread(self) -> None: ...
+
+
+class Recordable(Dialect, Protocol):
+    modules: tuple[str, ...]
+    """Its top-level packages."""
+
+    def hooks(self, dispatcher: Dispatcher) -> Hooks:
+        """This must not import the framework, which the program may never use."""
+
+    def runs_layer(self, code: CodeType) -> bool:
+        """Whether this code of the framework's calls or builds the layer in its `self`."""
+
+
+class Routine(NamedTuple):
+    """A compiled step that has nothing more to show to these sessions. From here on it is only counted."""
+
+    listeners: list[Listener]
+    reports: list[Report]
+    gradient_calls: int
+
+
+class Dispatcher:
+    """Owns the hooks, and passes what they report to the sessions that should hear it."""
+
+    def __init__(self, frameworks: Sequence[Recordable]) -> None:
+        self.stacks = Stacks({module: each.runs_layer for each in frameworks for module in each.modules})
+        self.history, self.syntax = History(), Syntax()
+        self.listeners: list[Listener] = []
+        self.has_failed = False
+        self.blind_spots: list[NotChecked] = []
+        self.lock = threading.RLock()
+        self.patches = Patches()
+        self._hooks = [(each.modules, each.hooks(self)) for each in frameworks]
+        self._drivers: set[Stack] = set()
+        self._timer: threading.Timer | None = None
+        self._freezes: deque[tuple[weakref.ref[Any], Stack, set[Value]]] = deque(maxlen=_FREEZES_KEPT)
+
+    def open(self) -> None:
+        waiting = {
+            name: partial(self.guarded, hooks.imported) for names, hooks in self._hooks for name in names
+        }
+        self.patches.enter_context(AfterImport(waiting))
+
+    def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self.patches.close()
+
+    def listen_to_this_thread(self) -> None:
+        for _, hooks in self._hooks:
+            self.guarded(hooks.listen_to_this_thread)
+
+    def guarded(self, work: Callable[..., object], *args: Any) -> None:
+        """A failure of ours ends the recording and never the program."""
+        if not self.has_failed:
+            try:
+                work(*args)
+            except Exception as error:
+                self.fail(error)
+
+    def fail(self, error: Exception) -> None:
+        if not self.has_failed:
+            self.has_failed = True
+            details = "".join(traceback.format_exception(error))
+            print(
+                f"{details}tapewright failed, and has stopped recording. Your program goes on.",
+                file=sys.stderr,
+            )
+            self.cannot_see_at_all(f"tapewright failed ({error!r}); nothing after that was checked")
+
+    def cannot_see_at_all(self, reason: str) -> None:
+        self.blind_spots.append(NotChecked("<tapewright>", reason))
+        for listener in self.listeners:
+            listener.note_unchecked(self.blind_spots[-1])
+
+    def cannot_see(self, reason: str, stack: Stack) -> None:
+        """A gradient is taken here that cannot be recorded."""
+        place = self.syntax.place(stack)
+        with self.lock:
+            for listener in self._hearing():
+                listener.note_unchecked(
+                    NotChecked(place.document.path if stack.frames else "<tapewright>", reason)
+                )
+                listener.examiner.note_verdict(
+                    stack, unknown_site(place, Unknown(place, f"was not recorded: {reason}"))
+                )
+
+    def note_driver(self, stack: Stack) -> None:
+        """A call such as `fit` begins. If it is a new one, its step is no routine yet."""
+        if stack not in self._drivers:
+            self._drivers.add(stack)
+            self.listeners = list(self.listeners)
+
+    def before_step(self, stack: Stack | None) -> None:
+        for listener in self._hearing():
+            if listener.limit and stack:
+                listener.limit.before_step(stack)
+
+    def gradient(self, call: GradientEvent, measure: Callable[[], None]) -> None:
+        with self.lock:
+            if any([listener.gradient(call) for listener in self._hearing()]):  # noqa: C419
+                measure()
+                self._wait_for_update()
+
+    def update(self, update: UpdateEvent) -> None:
+        with self.lock:
+            for listener in self._hearing():
+                listener.examiner.update(update)
+
+    def ran(self, body: Body, caller: Stack) -> Routine | None:
+        with self.lock:
+            listeners = self._hearing()
+            is_routine = all([listener.ran(body, caller) for listener in listeners])  # noqa: C419
+            if any(listener.examiner.is_holding for listener in listeners):
+                self._wait_for_update()
+            calls = sum(isinstance(event, GradientEvent) for event in body.events)
+            return Routine(self.listeners, [s.report for s in listeners], calls) if is_routine else None
+
+    def vanished(self, call: GradientEvent) -> None:
+        with self.lock:
+            for listener in self._hearing():
+                listener.examiner.vanished(call)
+
+    def release(self) -> None:
+        with self.lock:
+            for listener in self.listeners:
+                listener.examiner.release()
+
+    def show_gradient(self, target: Any, sources: list[Any], gradients: list[Any]) -> None:
+        for listener in self._hearing():
+            if listener.observer:
+                listener.observer.gradient(target, sources, gradients)
+
+    def show_update(self, variables: list[Any]) -> None:
+        for listener in self._hearing():
+            if listener.observer:
+                listener.observer.update(variables)
+
+    def note_frozen(self, layer: Any, stack: Stack, variables: set[Value]) -> None:
+        self._freezes.appendleft((weakref.ref(layer), stack, variables))
+
+    def frozen(self) -> list[tuple[Stack, set[Value]]]:
+        layers = [(reference(), stack, variables) for reference, stack, variables in list(self._freezes)]
+        return [(stack, variables) for layer, stack, variables in layers if layer and not layer.trainable]
+
+    def _hearing(self) -> list[Listener]:
+        """A probe asks on purpose for gradients that may be None, so nobody else hears its thread."""
+        thread = threading.get_ident()
+        probes = [listener for listener in self.listeners if listener.probes_thread == thread]
+        return probes[-1:] or [s for s in self.listeners if s.diagnoses and s.probes_thread is None]
+
+    def _wait_for_update(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = threading.Timer(_PATIENCE_SECONDS, self.guarded, [self.release])
+        self._timer.daemon = True
+        self._timer.start()

@@ -1,0 +1,69 @@
+"""The moments at which a symptom can show: a gradient is taken, or applied."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from tapewright.graph import Shape
+from tapewright.record.positions import Stack
+from tapewright.record.values import Event, ScopeId, Value
+from tapewright.rules.dialect import Dialect
+
+
+@dataclass(eq=False, slots=True)
+class Recording:
+    """What one tape saw."""
+
+    tape: ScopeId
+    persistent: bool
+    watches_variables: bool
+    nodes: list[Value] = field(default_factory=list)
+    watched: dict[Value, tuple[int, Stack]] = field(default_factory=dict)
+    """When and where each value was watched by hand."""
+
+
+@dataclass(eq=False, slots=True)
+class Requested:
+    """Something that a gradient was asked for."""
+
+    node: Value
+    name: str
+    shape: Shape
+    is_variable: bool
+    trainable: bool
+    missing: bool = False
+    """Its gradient was None."""
+    norm: float | None = None
+
+
+@dataclass(eq=False, slots=True)
+class GradientEvent(Event):
+    framework: Dialect
+    stack: Stack
+    target: Value
+    sources: list[Requested]
+    recording: Recording | None
+    """None for symbolic differentiation, which needs no tape."""
+    masked: bool = False
+    """Zeros stand in for None, so `missing` is not known."""
+    raised: bool = False
+    """An operation on the way has no gradient defined, and the framework raised an error."""
+    all_zero: bool | None = None
+    """Whether every gradient was exactly zero while the target was not; None if that cannot be told."""
+    refused: set[tuple[str, int, int]] = field(default_factory=set)
+    """Where the backward pass got None: each an operation, the input, and the number of inputs."""
+    zeroed: set[tuple[str, int, Value]] = field(default_factory=set)
+    """Those that turned a gradient into zeros, each with a value that identifies the operation."""
+    frozen: list[tuple[Stack, set[Value]]] = field(default_factory=list)
+    """With no sources: where models were frozen, latest first, and their variables."""
+
+
+@dataclass(eq=False, slots=True)
+class UpdateEvent(Event):
+    """Gradients handed to an optimizer."""
+
+    stack: Stack
+    gradients: list[Value | None]
+    variables: list[Requested]
+    plain: bool = False
+    """The optimizer moves its variables on every call with a gradient that is not zero."""

@@ -1,0 +1,168 @@
+"""Hand a program's gradients to the diagnosis when they are due, and put each fault into the report once."""
+
+from __future__ import annotations
+
+import threading
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+
+from tapewright.analysis import Flow, flowchart
+from tapewright.findings import Finding, Location, Report, Site
+from tapewright.findings.report import worst_of_each
+from tapewright.record import calls
+from tapewright.record.events import GradientEvent, UpdateEvent
+from tapewright.record.joining import Trips
+from tapewright.record.positions import Stack
+from tapewright.record.schedule import Schedule
+from tapewright.record.values import Value
+from tapewright.rules.diagnosis import diagnose
+from tapewright.rules.dialect import Dialect
+
+_RECENT_CALLS = 8
+_MAX_FLOWCHARTS = 24
+
+
+@dataclass
+class _Held:
+    """A call whose search waits for its update, which may show that other variables were meant."""
+
+    call: GradientEvent
+    vanishes: bool = False
+    update: UpdateEvent | None = None
+    also_trained: set[Value] = field(default_factory=set)
+
+
+class Examiner:
+    """Not thread-safe: the caller holds a lock. Calls are kept apart by thread, as their updates are."""
+
+    def __init__(
+        self,
+        report: Report,
+        trips: Trips,
+        silences: Callable[[Finding], bool],
+        on_finding: Callable[[Finding], None],
+        draws: bool,
+    ) -> None:
+        self.report, self._trips, self._schedule = report, trips, Schedule()
+        self._silences, self._on_finding, self._draws = silences, on_finding, draws
+        self._held: dict[int, list[_Held]] = {}
+        self._local = threading.local()
+        self._told: set[Location] = set()
+        self._drawn: set[Stack] = set()
+        self._verdicts: dict[Stack, Site] = {}
+        self._run_from: dict[Stack, set[tuple[Stack, Dialect]]] = defaultdict(set)
+        self.on_search: Callable[[Flow], None] = lambda _: None
+
+    @property
+    def is_holding(self) -> bool:
+        return any(self._held.values())
+
+    def gradient(self, call: GradientEvent) -> bool:
+        """Returns whether the call will be searched, so that its norms are worth measuring."""
+        held = self._held.pop(threading.get_ident(), [])
+        same_step = [earlier for earlier in held if _is_same_step(earlier.call, call)]
+        self._search_all(earlier for earlier in held if earlier not in same_step)
+        recent = self._recent()
+        for earlier in same_step:
+            if earlier.call.target is call.target:
+                earlier.also_trained.update(source.node for source in call.sources)
+        vanishes = self._schedule.has_vanished(call)
+        due = self._schedule.is_call_due(call) or vanishes
+        if due:
+            partners = [other for other in recent if other.target is call.target]
+            also_trained = {source.node for other in partners for source in other.sources}
+            same_step.append(_Held(call, vanishes, also_trained=also_trained))
+        if same_step:
+            self._held[threading.get_ident()] = same_step
+        recent.append(call)
+        return due
+
+    def update(self, update: UpdateEvent) -> None:
+        call = calls.event_behind(update, list(self._recent()))
+        if call is None:
+            return
+        held = self._held.get(threading.get_ident(), [])
+        waiting = next((entry for entry in held if entry.call is call), None)
+        if waiting is None:
+            in_order = [source.node for source in call.sources] == [v.node for v in update.variables]
+            if not in_order and self._schedule.is_due((call.stack, update.stack)):
+                self._search(_Held(call, update=update))
+            return
+        waiting.update = update
+        # Another call on a shared tape may yet show that a term trains other variables.
+        if not _shares_its_tape(call) or any(source.missing for source in call.sources):
+            held.remove(waiting)
+            self._search(waiting)
+
+    def vanished(self, call: GradientEvent) -> None:
+        """A compiled step keeps running without moving its variables."""
+        self._search(_Held(call, vanishes=True))
+
+    def release(self) -> None:
+        """Stop waiting for updates."""
+        while self._held:
+            self._search_all(self._held.pop(next(iter(self._held))))
+
+    def finish(self) -> None:
+        self.release()
+        self._search_all(_Held(call, vanishes=True) for call in self._schedule.ended_on_zeros())
+        self.report.sites = self._sites()
+
+    def note_verdict(self, stack: Stack, site: Site) -> None:
+        self._verdicts[stack] = worst_of_each([self._verdicts.get(stack, site), site])[0]
+
+    def note_run(self, caller: Stack, event: GradientEvent) -> None:
+        self._run_from[event.stack].add((caller, event.framework))
+
+    def _recent(self) -> deque[GradientEvent]:
+        recent: deque[GradientEvent] = vars(self._local).setdefault("calls", deque(maxlen=_RECENT_CALLS))
+        return recent
+
+    def _search_all(self, waiting: Iterable[_Held]) -> None:
+        for held in waiting:
+            self._search(held)
+
+    def _search(self, held: _Held) -> None:
+        event = held.call
+        if event.zeroed and not held.vanishes:  # a dead ReLU on one batch cuts nothing
+            event = replace(event, zeroed=set())
+        call = calls.describe(event, self._trips, held.update, held.also_trained, vanishes=held.vanishes)
+        flow, faults, findings, site = diagnose(call, event.framework.phrases)
+        self.on_search(flow)
+        self.note_verdict(event.stack, site)
+        self.note_run(event.stack, event)
+        is_news, charts = self._tell(findings), self.report.flowcharts
+        if self._draws and (is_news or (event.stack not in self._drawn and len(charts) < _MAX_FLOWCHARTS)):
+            self._drawn.add(event.stack)
+            charts.append(flowchart.draw(flow, faults))
+
+    def _tell(self, findings: list[Finding]) -> bool:
+        is_news = False
+        for finding in findings:
+            if finding.location not in self._told:
+                self._told.add(finding.location)
+                if not self._silences(finding):
+                    self.report.add(finding)
+                    self._on_finding(finding)
+                    is_news = True
+        return is_news
+
+    def _sites(self) -> list[Site]:
+        """A `fit` shares the verdict of the gradients that it runs, even if an earlier one traced them."""
+        sites = list(self._verdicts.values())
+        for stack, site in self._verdicts.items():
+            for caller, framework in self._run_from[stack]:
+                for place in self._trips.syntax.frames(caller):
+                    if place in framework.gradient_calls(place.document):
+                        sites.append(replace(site, location=place.location))
+        return worst_of_each(sites)
+
+
+def _shares_its_tape(call: GradientEvent) -> bool:
+    return bool(call.recording and call.recording.persistent) or len(call.target.tapes) > 1
+
+
+def _is_same_step(earlier: GradientEvent, call: GradientEvent) -> bool:
+    shared = call.recording is not None and call.recording.tape in earlier.target.tapes
+    return shared and earlier.stack is not call.stack

@@ -1,0 +1,55 @@
+"""What one session does with the gradients that it hears of."""
+
+from __future__ import annotations
+
+import weakref
+from dataclasses import dataclass, field
+
+from tapewright.findings import NotChecked, Report
+from tapewright.record.events import GradientEvent, UpdateEvent
+from tapewright.record.examiner import Examiner
+from tapewright.record.positions import Stack
+from tapewright.record.steps import Observer, StepLimit
+from tapewright.record.values import Body
+
+_RUNS_EXAMINED = 4
+
+
+@dataclass(eq=False)
+class Listener:
+    report: Report
+    examiner: Examiner
+    limit: StepLimit | None
+    observer: Observer | None
+    diagnoses: bool
+    probes_thread: int | None
+    _runs: weakref.WeakKeyDictionary[Body, int] = field(default_factory=weakref.WeakKeyDictionary)
+
+    def note_unchecked(self, item: NotChecked) -> None:
+        if item not in self.report.not_checked:
+            self.report.not_checked.append(item)
+
+    def gradient(self, event: GradientEvent) -> bool:
+        self._count(1)
+        return self.examiner.gradient(event)
+
+    def ran(self, body: Body, caller: Stack) -> bool:
+        """A graph does the same on every run, so only its first few, with their arguments, are examined.
+
+        Returns whether further runs can go unrecorded.
+        """
+        runs = self._runs[body] = self._runs.get(body, 0) + 1
+        for event in body.events:
+            if isinstance(event, GradientEvent):
+                self._count(1)
+                self.examiner.note_run(caller, event)
+                if runs <= _RUNS_EXAMINED:
+                    self.examiner.gradient(event)
+            elif isinstance(event, UpdateEvent) and runs <= _RUNS_EXAMINED:
+                self.examiner.update(event)
+        if runs == _RUNS_EXAMINED + 1:
+            self.examiner.release()
+        return runs > _RUNS_EXAMINED and self.limit is None
+
+    def _count(self, calls: int) -> None:
+        self.report.gradient_calls = (self.report.gradient_calls or 0) + calls

@@ -1,0 +1,333 @@
+"""Follow a value back through the source, to the recorded places where it left the framework.
+
+A framework cannot see what happens to a value between leaving and coming back. Both ends were recorded with
+their call stacks, so the gap is closed by following assignments, arguments and returns from one to the other.
+"""
+
+from __future__ import annotations
+
+import ast
+import itertools
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from typing import NamedTuple, TypeVar
+
+from tapewright.graph.ops import Op, host_op
+from tapewright.record.positions import Stack, Syntax
+from tapewright.source import definitions
+from tapewright.source.calls import bound_to, is_called_by, operands, parameters
+from tapewright.source.definitions import EACH, Definition, Selector
+from tapewright.source.document import Document, Spanned
+from tapewright.source.places import Function, Place, Scope, callee_name, last_name
+
+N = TypeVar("N", bound=ast.AST)
+
+Context = tuple[Place, ...] | None
+"""The calls that led to a function, or None when the value may come from any run of it."""
+
+_METADATA = {"shape", "dtype", "ndim", "size"}
+_IGNORES_VALUES = {"len", "range", "isinstance", "shape", "zeros_like", "ones_like", "empty_like"}
+_KEEPS_ITEMS = {"list", "tuple", "reversed", "sorted", "iter", "deque"}
+_MAX_STEPS = 5_000
+_MAX_SELECTOR = 4
+
+
+_ARITHMETIC = {ast.Add: Op.ADD, ast.Sub: Op.SUBTRACT, ast.Mult: Op.MULTIPLY, ast.Div: Op.DIVIDE}
+
+
+class Hop(NamedTuple):
+    """One thing that was done to a value outside the framework."""
+
+    place: Place
+    op: Op
+    slot: int = 0
+
+
+Trip = tuple[Hop, ...]
+"""From the entry back to the escape."""
+
+
+class _Step(NamedTuple):
+    place: Place
+    context: Context
+    selector: Selector
+    trip: Trip
+    is_fallback: bool = False
+    """It is taken only after all other steps, since a way that shows more may lead to the same escape."""
+
+    def to(self, node: Spanned, selector: Selector = (), op: Op = Op.IDENTITY, slot: int = 0) -> _Step:
+        trip = self.trip if op is Op.IDENTITY else (*self.trip, Hop(self.place, op, slot))
+        return _Step(self.place.at(node), self.context, selector[:_MAX_SELECTOR], trip)
+
+
+class RoundTrips:
+    """The source of a running program, annotated with what was seen to happen at each expression."""
+
+    def __init__(self, syntax: Syntax) -> None:
+        self._syntax = syntax
+        self._known: set[Stack] = set()
+        self._seen_at: dict[ast.AST, list[tuple[Context, Stack]]] = defaultdict(list)
+        self._callees: dict[ast.AST, dict[Scope, Place]] = defaultdict(dict)
+        self._outermost: dict[Scope, Place] = {}
+        self._gives_tensor: dict[Stack, bool] = {}
+
+    def learn(self, gives_tensor: dict[Stack, bool]) -> None:
+        """Take in the stacks seen so far, each with whether it last gave a tensor or took a value out."""
+        self._gives_tensor = gives_tensor
+        for stack in gives_tensor.keys() - self._known:
+            self._known.add(stack)
+            frames = self._syntax.frames(stack)
+            # A loop over `zip(tensor, array)` runs ops, which says nothing about its other items.
+            if frames and not stack.frames[-1].is_iteration:
+                self._seen_at[frames[-1].node].append((tuple(frames[:-1]), stack))
+            if frames and not isinstance(frames[0].scope, ast.Module):
+                self._outermost[frames[0].scope] = frames[0]
+            for call, inside in itertools.pairwise(frames):
+                self._callees[call.node][inside.scope] = inside
+
+    def may_come_from(self, value: Place, origin: ast.AST) -> bool:
+        """Whether an expression may be, or be computed from, the result of another."""
+        pending = deque([_Step(value, None, (), ())])
+        visited: set[tuple[Place, Context, Selector]] = set()
+        while pending and len(visited) < _MAX_STEPS:
+            step = pending.popleft()
+            if step.place.node is origin:
+                return True
+            if step[:3] not in visited:
+                visited.add(step[:3])
+                pending.extend(each for each in self._inputs(step._replace(trip=())) if _is_value(each))
+        return bool(pending)
+
+    def escapes_feeding(self, entry: Stack, *, passed: bool) -> dict[Stack, Trip]:
+        """`passed` is false for a value that was no argument of the entry's own expression."""
+        pending, found = deque[_Step](), {}
+        if frames := self._syntax.frames(entry):
+            start = _Step(frames[-1], tuple(frames[:-1]), (), ())
+            pending.extend(self._results(start))
+            if passed:
+                pending.extend(start.to(operand) for operand in operands(start.place.node))
+                found[entry] = start.trip  # as in `tf.constant([a, b])`, which does both at once
+        else:  # a library is in charge, and the value is what one of the user's functions gave it
+            for scope, place in self._outermost.items():
+                pending.extend(_returned(_Step(place, None, (), ()), place.document, scope))
+        visited: set[tuple[Place, Context, Selector]] = set()
+        fallbacks = deque[_Step]()
+        while (pending or fallbacks) and len(visited) < _MAX_STEPS:
+            step = (pending or fallbacks).popleft()
+            if step[:3] in visited:
+                continue
+            visited.add(step[:3])
+            stacks = [
+                stack for context, stack in self._seen_at.get(step.place.node, ()) if _fits(context, step)
+            ]
+            escapes = [stack for stack in stacks if not self._gives_tensor.get(stack, True)]
+            for stack in escapes:
+                found.setdefault(stack, step.trip)
+            if escapes or not stacks:  # a tensor's history is in the record, so its source is not followed
+                for each in self._inputs(step):
+                    (fallbacks if each.is_fallback else pending).append(each)
+        return found
+
+    def _inputs(self, step: _Step) -> Iterator[_Step]:
+        node, selector = step.place.node, step.selector
+        key, rest = (selector[0], selector[1:]) if selector else (EACH, ())
+        match node:
+            case ast.Name(name):
+                yield from self._name(step, name)
+            case ast.Attribute(base, attribute) if attribute not in _METADATA:
+                stores = list(self._attribute(step, attribute))
+                yield from stores
+                owners = self._constructions(step) if last_name(base) == "self" else [step.to(base)]
+                for owner in owners if not stores else ():
+                    yield owner.to(owner.place.node, (attribute, *selector))
+            case ast.Subscript(container, index):
+                yield step.to(container, (definitions.key_of(index), *selector))
+                yield step.to(index, op=Op.KEY)
+            case ast.Tuple(items) | ast.List(items):
+                exact = isinstance(key, int) and key < len(items)
+                exact = exact and not any(isinstance(item, ast.Starred) for item in items)
+                yield from (step.to(item, rest) for i, item in enumerate(items) if not exact or i == key)
+            case ast.Dict(keys, values):
+                for name_node, value in zip(keys, values, strict=True):
+                    if name_node is None or _same_key(definitions.key_of(name_node), key):
+                        yield step.to(value, rest)
+            case ast.ListComp(item) | ast.GeneratorExp(item) | ast.SetComp(item) | ast.DictComp(value=item):
+                yield step.to(item, rest)
+            case ast.IfExp(test, one, other):
+                yield from (step.to(one, selector), step.to(other, selector), step.to(test, op=Op.CONDITION))
+            case ast.Call():
+                yield from self._call(step, node)
+            case ast.BinOp(op=operator) | ast.AugAssign(op=operator):
+                op = _ARITHMETIC.get(type(operator), Op.OTHER)
+                yield from (step.to(each, op=op, slot=slot) for slot, each in enumerate(operands(node)))
+            case ast.UnaryOp(ast.USub(), operand):
+                yield step.to(operand, op=Op.NEGATE)
+            case ast.Compare():
+                yield from (step.to(operand, op=Op.COMPARE) for operand in operands(node))
+            case ast.Attribute() | ast.Lambda() | ast.JoinedStr():
+                pass
+            case _:
+                yield from (step.to(operand) for operand in operands(node))
+
+    def _call(self, step: _Step, call: ast.Call) -> Iterator[_Step]:
+        name, selector = callee_name(call), step.selector
+        if name in _IGNORES_VALUES:
+            return
+        yield from self._results(step)
+        if any(is_called_by(scope, call) for scope in self._callees.get(call, ())):
+            return
+        by_name = [] if call in self._seen_at else list(self._results_by_name(step, call))
+        yield from by_name
+        if name in _KEEPS_ITEMS and call.args:
+            yield step.to(call.args[0], selector)
+        elif name == "zip" and len(call.args) == 1 and isinstance(call.args[0], ast.Starred):
+            yield step.to(call.args[0].value, (EACH, *selector[:1]))
+        elif name == "zip" and selector[1:] and isinstance(index := selector[1], int):
+            yield from (step.to(column, (EACH, *selector[2:])) for column in call.args[index : index + 1])
+        elif selector and (named := [word.value for word in call.keywords if word.arg == selector[0]]):
+            yield step.to(named[0], selector[1:])  # dict(key=...), a dataclass or a named tuple
+        else:
+            for operand in operands(call):
+                yield step.to(operand, op=host_op(name))._replace(is_fallback=bool(by_name))
+
+    def _results(self, step: _Step) -> Iterator[_Step]:
+        """What the user's functions that were seen to run under this call gave back."""
+        for scope, inside in self._callees.get(step.place.node, {}).items():
+            yield from _returned(step, inside.document, scope)
+
+    def _results_by_name(self, step: _Step, call: ast.Call) -> Iterator[_Step]:
+        """A function that only runs NumPy leaves no trace, and a generator runs where it is consumed."""
+        if isinstance(call.func, ast.Lambda):
+            yield from _returned(step, step.place.document, call.func)
+        for document, function in self._all(ast.FunctionDef):
+            is_method = isinstance(document.parents[function], ast.ClassDef)
+            if function.name == callee_name(call) and is_method == isinstance(call.func, ast.Attribute):
+                yield from _returned(step, document, function)
+
+    def _all(self, kind: type[N]) -> list[tuple[Document, N]]:
+        documents = list(self._syntax.documents.values())
+        return [(document, node) for document in documents for node in _nodes_of(document, kind)]
+
+    def _name(self, step: _Step, name: str) -> Iterator[_Step]:
+        found, certain = definitions.reaching(step.place, name)
+        yield from _follow(step, found)
+        place, context = step.place, step.context
+        while not certain and not isinstance(scope := place.scope, ast.Module):
+            if name in parameters(scope):
+                yield from self._arguments(step._replace(context=context), scope, name)
+                return
+            if found and any(definition.replaces for definition in found):
+                return
+            place = place.at(scope)  # a free variable: any definition in the enclosing scope may have run
+            callers = [caller.scope for caller in context or ()]
+            context = context[: callers.index(place.scope)] if context and place.scope in callers else None
+            found = definitions.of_name(name, ast.iter_child_nodes(place.scope))
+            yield from _follow(step._replace(context=context), found)
+        if not certain:
+            yield from self._global(step, name)
+
+    def _global(self, step: _Step, name: str) -> Iterator[_Step]:
+        """What functions put in a module's containers, and what a notebook's other cells defined."""
+        here = step.place.document
+        for document in list(self._syntax.documents.values()):
+            if document is here:
+                functions = _nodes_of(here, ast.FunctionDef)
+                found = [d for function in functions for d in _changes_to_global(function, name)]
+            elif here.cell is not None and document.cell is not None:
+                found = definitions.of_name(name, document.tree.body)
+            else:
+                continue
+            yield from _follow(step._replace(place=Place(document, step.place.node), context=None), found)
+
+    def _attribute(self, step: _Step, attribute: str) -> Iterator[_Step]:
+        for document in list(self._syntax.documents.values()):
+            anywhere = step._replace(place=Place(document, step.place.node), context=None)
+            yield from _follow(anywhere, definitions.of_attribute(attribute, document))
+
+    def _constructions(self, step: _Step) -> Iterator[_Step]:
+        """The calls that make the class of `self`: the fields of a dataclass are set by no statement."""
+        owner = step.place.document.parents.get(step.place.scope)
+        if isinstance(owner, ast.ClassDef) and owner.decorator_list:
+            for document, call in self._all(ast.Call):
+                if callee_name(call) == owner.name:
+                    yield step._replace(place=Place(document, call), context=None)
+
+    def _arguments(self, step: _Step, function: Function, parameter: str) -> Iterator[_Step]:
+        if step.context is None:
+            calls = [Place(document, call) for document, call in self._all(ast.Call)]
+        else:
+            calls = list(step.context[-1:])
+        outer = step.context[:-1] if step.context else None
+        for call in calls:
+            if not isinstance(call.node, ast.Call):
+                continue
+            if is_called_by(function, call.node, call.document.parents if step.context is None else None):
+                for argument in bound_to(parameter, function, call.node):
+                    yield step._replace(place=call, context=outer).to(argument, step.selector)
+
+
+def _nodes_of(document: Document, kind: type[N]) -> list[N]:
+    return [node for node in document.parents if isinstance(node, kind)]
+
+
+def _returned(call: _Step, document: Document, scope: Scope) -> Iterator[_Step]:
+    is_known = call.context is not None and call.place not in call.context  # and not recursion
+    context = (*(call.context or ()), call.place) if is_known else None
+    callee = call._replace(place=Place(document, call.place.node), context=context)
+    if isinstance(scope, ast.Lambda):
+        yield callee.to(scope.body, call.selector)
+        return
+    for node in definitions.walk_scope(scope.body):
+        if isinstance(node, ast.Return) and node.value:
+            yield callee.to(node.value, call.selector)
+            yield from _conditions(callee, node)
+        elif isinstance(node, ast.Yield) and node.value:
+            yield callee._replace(context=None).to(node.value, call.selector[1:])
+
+
+def _follow(step: _Step, found: list[Definition]) -> Iterator[_Step]:
+    for definition in found:
+        into, wanted = definition.into, step.selector
+        if into is None:
+            wanted = ()
+        elif all(map(_same_key, into, wanted)):
+            wanted = wanted[len(into) :]
+        else:
+            continue
+        op = Op.IDENTITY if definition.replaces else Op.COLLECT
+        yield step.to(definition.value, (*definition.out_of, *wanted), op)
+        yield from _conditions(step, definition.target)
+        store: ast.AST = definition.target
+        while isinstance(parent := step.place.document.parents[store], ast.Subscript):
+            store = parent
+        if isinstance(store, ast.Subscript):  # `array[i] = tensor` is itself an escape
+            yield step.to(store)
+
+
+def _conditions(step: _Step, node: ast.AST) -> Iterator[_Step]:
+    """The tests that decide whether a node runs."""
+    parents = step.place.document.parents
+    while node in parents and not isinstance(node, Function):
+        node = parents[node]
+        if isinstance(node, ast.If):
+            yield step.to(node.test, op=Op.CONDITION)
+
+
+def _changes_to_global(function: ast.FunctionDef, name: str) -> list[Definition]:
+    found = definitions.of_name(name, function.body)
+    if any(isinstance(node, ast.Global) and name in node.names for node in function.body):
+        return found
+    is_local = name in parameters(function) or any(definition.replaces for definition in found)
+    return [] if is_local else found
+
+
+def _is_value(step: _Step) -> bool:
+    return not any(hop.op is Op.CONDITION for hop in step.trip)
+
+
+def _fits(context: Context, step: _Step) -> bool:
+    return step.context is None or step.context == context
+
+
+def _same_key(one: object, other: object) -> bool:
+    return one is EACH or other is EACH or one == other

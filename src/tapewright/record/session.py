@@ -1,0 +1,109 @@
+"""One use of the recording, with a report of its own. Sessions may nest."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import ClassVar
+
+from tapewright.findings import Finding, Report
+from tapewright.findings.report import worst_of_each
+from tapewright.graph import Unknown
+from tapewright.record.dispatcher import Dispatcher, Recordable
+from tapewright.record.examiner import Examiner
+from tapewright.record.joining import Trips
+from tapewright.record.listener import Listener
+from tapewright.record.steps import Observer, StepLimit
+from tapewright.rules.diagnosis import unknown_site
+from tapewright.source.document import Document
+
+
+class Session:
+    """The first to open hooks each framework, now or when it is imported, and the last to close unhooks."""
+
+    _shared: ClassVar[Dispatcher | None] = None
+    _opening: ClassVar[threading.RLock] = threading.RLock()
+
+    def __init__(
+        self,
+        frameworks: Sequence[Recordable],
+        *,
+        silences: Callable[[Finding], bool] = lambda _: False,
+        on_finding: Callable[[Finding], None] = lambda _: None,
+        draws: bool = False,
+        max_steps: int | None = None,
+        observer: Observer | None = None,
+        is_probe: bool = False,
+        diagnoses: bool = True,
+        own_folders: Iterable[Path] = (),
+        documents: Mapping[str, Document] | None = None,
+    ) -> None:
+        """A session that does not diagnose only keeps the record going, for the sake of later ones.
+
+        `documents` names the source of code that is not simply a file, as a notebook's cell is not.
+        """
+        self.report = Report(gradient_calls=0)
+        self._frameworks, self._own_folders, self._documents = frameworks, own_folders, documents or {}
+        self._examining = silences, on_finding, draws
+        limit = None if max_steps is None else StepLimit(max_steps)
+        self._listening = limit, observer, diagnoses, threading.get_ident() if is_probe else None
+
+    def __enter__(self) -> Session:
+        with self._opening:
+            is_first = Session._shared is None
+            dispatcher = self.dispatcher = Session._shared = Session._shared or Dispatcher(self._frameworks)
+            dispatcher.stacks.own_folders += self._own_folders
+            dispatcher.syntax.forget_edited()
+            dispatcher.syntax.documents.update(self._documents)
+            self.examiner = Examiner(
+                self.report, Trips(dispatcher.history, dispatcher.syntax), *self._examining
+            )
+            self.listener = Listener(self.report, self.examiner, *self._listening)
+            self.report.not_checked += dispatcher.blind_spots
+            dispatcher.listeners = [*dispatcher.listeners, self.listener]
+            if is_first:
+                dispatcher.open()
+            dispatcher.listen_to_this_thread()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        dispatcher = self.dispatcher
+        with self._opening, dispatcher.lock:
+            dispatcher.guarded(self.examiner.finish)
+            dispatcher.listeners = [each for each in dispatcher.listeners if each is not self.listener]
+            if not dispatcher.listeners:
+                dispatcher.close()
+                Session._shared = None
+
+    @property
+    def has_failed(self) -> bool:
+        return self.dispatcher.has_failed
+
+    @property
+    def was_stopped(self) -> bool:
+        return self.listener.limit is not None and self.listener.limit.is_reached
+
+    def list_calls_not_run(self, reason: str, documents: Iterable[Document], *, in_all_modules: bool) -> None:
+        """Give a verdict to the calls that never ran: in these documents, and in the files that ran any."""
+        syntax, seen = self.dispatcher.syntax, {site.location for site in self.report.sites}
+        paths = {location.path for location in seen}
+        files = self._users_files(in_all_modules)
+        found = [
+            *documents,
+            *map(syntax.document, files),
+            *(d for d in syntax.documents.values() if d.path in paths),
+        ]
+        calls = (
+            call for each in dict.fromkeys(found) for f in self._frameworks for call in f.gradient_calls(each)
+        )
+        missed = [unknown_site(call, Unknown(call, reason)) for call in calls if call.location not in seen]
+        self.report.sites = worst_of_each([*self.report.sites, *missed])
+
+    def _users_files(self, in_all_modules: bool) -> list[str]:
+        modules = list(sys.modules.values()) if in_all_modules else [sys.modules["__main__"]]
+        files = (vars(module).get("__file__") for module in modules if type(module) is ModuleType)
+        sources = (file for file in files if isinstance(file, str) and file.endswith((".py", ".pyw")))
+        return list(filter(self.dispatcher.stacks.is_users, sources))

@@ -1,0 +1,127 @@
+"""Read the call stack: the user's frames, and the library's layer that is running."""
+
+from __future__ import annotations
+
+import sys
+import weakref
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from types import CodeType, FrameType
+from typing import Any, NamedTuple
+
+from tapewright.record.positions import Position, Stack
+from tapewright.record.values import InLayer
+from tapewright.source.ownership import is_users
+
+_LIBRARY, _LAYER, _USER, _RUNNER = range(4)
+_MAX_FRAMES = 32
+_MAX_STACKS = 50_000
+NO_FRAMES = Stack(())
+
+
+class Here(NamedTuple):
+    stack: Stack
+    layer: InLayer | None
+    callee: FrameType | None
+    """The frame that the user's innermost one called."""
+
+
+class Stacks:
+    def __init__(self, layer_tests: Mapping[str, Callable[[CodeType], bool]] = {}) -> None:
+        """For each package of a framework: whether some of its code calls or builds a layer."""
+        self._layer_tests = layer_tests
+        self.own_folders: list[Path] = []
+        """Installed packages that are the user's own, as one started with `-m` is."""
+        self._roles: dict[int, int] = {}
+        self._codes: list[CodeType] = []  # kept, so that their ids stay theirs
+        self._stacks: dict[tuple[int, ...], Stack] = {}
+        self._generated: dict[str, Mapping[int, tuple[str, int]]] = {}
+        self._built: dict[int, tuple[weakref.ref[Any], Stack]] = {}
+
+    def here(self) -> Here:
+        roles = self._roles
+        key: list[int] = []
+        frames: list[FrameType] = []
+        layers: list[FrameType] = []
+        callee = None
+        frame: FrameType | None = sys._getframe(1)
+        while frame is not None:
+            role = roles.get(id(frame.f_code))
+            if role == _LIBRARY:  # most frames, and this loop runs for every op
+                callee = callee if frames else frame
+            elif role is None:
+                self._learn(frame)
+                continue
+            elif role == _USER:
+                key += id(frame.f_code), frame.f_lasti
+                frames.append(frame)
+                if len(frames) == _MAX_FRAMES:
+                    break
+            elif role == _RUNNER:
+                break
+            elif not frames:
+                callee = frame
+                layers.append(frame)
+            frame = frame.f_back
+        found = self._stacks.get(tuple(key)) or self._add_stack(tuple(key), frames)
+        return Here(found, self._layer(layers) if layers else None, callee)
+
+    def end_of(self, code: CodeType) -> Stack | None:
+        """The last `return` of a function, if it is the user's."""
+        lines = [(line, end - 2) for _, end, line in code.co_lines() if line is not None]
+        if not lines or not self.is_users(self._origin(code.co_filename)):
+            return None
+        line, offset = max(lines)
+        return Stack((Position(code, offset, line, self._generated.get(code.co_filename)),))
+
+    def note_built(self, layer: object) -> None:
+        key, built = id(layer), self._built
+        if key not in built:
+            built[key] = weakref.ref(layer, lambda _: built.pop(key, None)), self.here().stack
+
+    def note_generated(self, filename: str, origins: Mapping[int, tuple[str, int]]) -> None:
+        self._generated[filename] = origins
+
+    def knows_generated(self, filename: str) -> bool:
+        return filename in self._generated
+
+    def origin_of(self, filename: str, line: int) -> tuple[str, int] | None:
+        """Where a line was written, also if AutoGraph generated it. None for AutoGraph's own lines."""
+        origins = self._generated.get(filename)
+        return origins.get(line) if origins else (filename, line)
+
+    def _layer(self, frames: list[FrameType]) -> InLayer:
+        layer = frames[0].f_locals.get("self")
+        replayed = any(frame.f_locals.get("self") is not layer for frame in frames[:0:-1])
+        _, built = self._built.get(id(layer), (None, None))
+        return InLayer(str(getattr(layer, "name", "")), built, replayed)
+
+    def _add_stack(self, key: tuple[int, ...], frames: list[FrameType]) -> Stack:
+        if not frames:
+            return NO_FRAMES
+        if len(self._stacks) >= _MAX_STACKS and len(frames) > 1:  # recursion makes stacks without end
+            return self._stacks.get(key[:2]) or self._add_stack(key[:2], frames[:1])
+        positions = [
+            Position(f.f_code, f.f_lasti, f.f_lineno or 1, self._generated.get(f.f_code.co_filename))
+            for f in reversed(frames)
+        ]
+        return self._stacks.setdefault(key, Stack(tuple(positions)))
+
+    def _learn(self, frame: FrameType) -> None:
+        code = frame.f_code
+        filename = self._origin(code.co_filename)
+        if runs_layer := self._layer_tests.get(str(frame.f_globals.get("__name__")).partition(".")[0]):
+            role = _LAYER if runs_layer(code) else _LIBRARY
+        elif frame.f_globals.get("__package__") == "tapewright.runner":
+            role = _RUNNER
+        else:
+            role = _USER if self.is_users(filename) else _LIBRARY
+        self._codes.append(code)
+        self._roles[id(code)] = role
+
+    def _origin(self, filename: str) -> str:
+        origins = self._generated.get(filename)
+        return next(iter(origins.values()))[0] if origins else filename
+
+    def is_users(self, filename: str) -> bool:
+        return is_users(filename, self.own_folders)

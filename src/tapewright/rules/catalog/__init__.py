@@ -1,0 +1,1 @@
+"""Each file here defines one `RULE`, and is found by being here."""

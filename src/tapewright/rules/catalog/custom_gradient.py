@@ -1,0 +1,46 @@
+from tapewright.analysis import Fault
+from tapewright.rules.rule import Rule
+from tapewright.rules.wording import Wording, Words
+
+
+def describe(fault: Fault, wording: Wording) -> Words:
+    return Words(
+        "this custom gradient gives None for an input that needs one",
+        "return one gradient for each argument of the forward function, in the same order.",
+    )
+
+
+RULE = Rule(
+    name="custom-gradient",
+    summary="The backward function of a `tf.custom_gradient` returns None for an input.",
+    explanation="""
+        The backward function replaces TensorFlow's own gradient. It returns one value for each input, in
+        order, and a None there ends the path for that input and everything before it.
+
+        None is right for an input that is only a setting, such as a step size.
+    """,
+    remedies=(
+        "Return a gradient in that input's place. For a straight-through estimator it is the upstream "
+        "gradient itself.",
+        "Check that the returned values are in the order of the inputs.",
+    ),
+    example="""
+          import tensorflow as tf
+
+
+          @tf.custom_gradient
+          def snap(signal, step):
+              def backward(upstream):
+        -         return None, tf.reduce_sum(upstream)
+        +         return upstream, None
+
+              return tf.round(signal / step) * step, backward
+
+
+          levels = tf.Variable([0.3, 0.8])
+          with tf.GradientTape() as tape:
+              loss = tf.reduce_sum(snap(levels, tf.constant(0.25)) ** 2)
+          print(tape.gradient(loss, levels))
+    """,
+    describe=describe,
+)

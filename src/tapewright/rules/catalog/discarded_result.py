@@ -1,0 +1,42 @@
+from tapewright.analysis import Fault
+from tapewright.rules.rule import Rule
+from tapewright.rules.wording import Wording, Words
+
+
+def describe(fault: Fault, wording: Wording) -> Words:
+    return Words(
+        "this result is thrown away", f"{wording.phrases.keep_result}: this call changes nothing in place."
+    )
+
+
+RULE = Rule(
+    name="discarded-result",
+    summary="An operation returns its result, and the result is thrown away.",
+    explanation="""
+        `TensorArray.write`, `scatter` and `unstack` return a new array. Eager code also changes the old
+        one, so a bare call seems to work. In a `tf.function` the write is lost, and the gradient with it.
+
+        `tf.tensor_scatter_nd_update` never changes its argument either.
+    """,
+    remedies=("Keep the result: `array = array.write(index, value)`.",),
+    example="""
+          import tensorflow as tf
+
+          decay = tf.Variable(0.9)
+
+
+          @tf.function
+          def decay_gradient():
+              with tf.GradientTape() as tape:
+                  levels = tf.TensorArray(tf.float32, size=3, element_shape=())
+                  for day in range(3):
+        -             levels.write(day, decay ** (day + 1))
+        +             levels = levels.write(day, decay ** (day + 1))
+                  loss = tf.reduce_sum(tf.square(levels.stack() - 0.5))
+              return tape.gradient(loss, decay)
+
+
+          print(decay_gradient())
+    """,
+    describe=describe,
+)

@@ -1,0 +1,65 @@
+import ast
+
+from tapewright.analysis import Cause, Fault
+from tapewright.analysis.cuts import is_numpy_call
+from tapewright.rules import escapes
+from tapewright.rules.rule import Rule
+from tapewright.rules.wording import Wording, Words, operand
+from tapewright.source.places import callee_name
+
+
+def describe(fault: Fault, wording: Wording) -> Words:
+    place, phrases = fault.place, wording.phrases
+    if fault.cause is Cause.NEXT_CUT:
+        return Words(
+            "this NumPy call would cut it again", f"replace it with {phrases.framework} operations as well."
+        )
+    tensor = operand(place) + ".weights" * (callee_name(place.node) == "get_weights")
+    if fault.way[0].head.recorded is False:
+        help = f"compute `{tensor}` again {phrases.recorded}, and use that. The copy made here is only data."
+    elif isinstance(place.node, ast.Call) and is_numpy_call(place):
+        function = place.at(place.node.func).code
+        better = (
+            f"`{equal}`" if (equal := phrases.equivalent(function)) else f"{phrases.framework} operations"
+        )
+        help = f"replace `{function}` with {better}, so that `{tensor}` stays a tensor."
+    else:
+        help = f"keep `{tensor}` as a tensor, and use {phrases.framework} operations from here to the loss."
+    help = escapes.help_for_shared_helper(fault, f"`{tensor}`") or help
+    return Words(f"{wording.stops}: this value leaves {phrases.framework}", help, escapes.way_back(fault))
+
+
+RULE = Rule(
+    name="host-escape",
+    summary="A value leaves TensorFlow for NumPy or Python on its way to the loss.",
+    explanation="""
+        A tape records TensorFlow operations and nothing else. `.numpy()`, `float()`, a NumPy or `math`
+        function and assignment into an array all copy the numbers out. When the result comes back,
+        TensorFlow sees a new constant with no history.
+
+        If every path to the loss goes this way, the gradient is None. If only one term does, training goes
+        on and that term has no effect. Values that are logged, acted on or used as a target may leave
+        freely.
+    """,
+    remedies=(
+        "Keep the tensor, and use the TensorFlow equal of each NumPy call: `tf.reduce_mean`, `tf.gather`, "
+        "`tf.stack`.",
+        "Where one helper serves both acting and learning, return the tensor and call `.numpy()` in the "
+        "callers that need an array.",
+    ),
+    example="""
+          import keras
+          import numpy as np
+          import tensorflow as tf
+
+          model = keras.Sequential([keras.Input((3,)), keras.layers.Dense(1)])
+          features = np.ones((8, 3), "float32")
+
+          with tf.GradientTape() as tape:
+              errors = model(features) - 1.0
+        -     loss = tf.constant(np.mean(errors.numpy() ** 2))
+        +     loss = tf.reduce_mean(errors**2)
+          print(tape.gradient(loss, model.trainable_weights))
+    """,
+    describe=describe,
+)

@@ -1,0 +1,38 @@
+from tapewright.analysis import Fault
+from tapewright.rules.rule import Rule
+from tapewright.rules.wording import Wording, Words, operand
+
+
+def describe(fault: Fault, wording: Wording) -> Words:
+    return Words(
+        f"{wording.stops}: it cannot see into NumPy code",
+        f"write `{operand(fault.place)}` in {wording.phrases.framework} operations and call it directly, "
+        "or give it a custom gradient.",
+    )
+
+
+RULE = Rule(
+    name="host-function",
+    summary="A value passes through NumPy code wrapped as a TensorFlow operation.",
+    explanation="""
+        `tf.numpy_function` lets a graph call NumPy, but has no gradient. `tf.py_function` differentiates
+        the TensorFlow operations in its body, and gives zeros when the body works in NumPy.
+    """,
+    remedies=(
+        "Write the function with TensorFlow operations.",
+        "If it must stay in NumPy, supply its derivative with `tf.custom_gradient`.",
+    ),
+    example="""
+        - import numpy as np
+          import tensorflow as tf
+
+          phase = tf.Variable([0.1, 0.4])
+
+          with tf.GradientTape() as tape:
+        -     wave = tf.numpy_function(np.sin, [2.0 * phase], tf.float32)
+        +     wave = tf.sin(2.0 * phase)
+              loss = tf.reduce_sum(tf.square(wave))
+          print(tape.gradient(loss, phase))
+    """,
+    describe=describe,
+)

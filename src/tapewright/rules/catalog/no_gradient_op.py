@@ -1,0 +1,44 @@
+from tapewright.analysis import Cause, Fault
+from tapewright.graph import Op
+from tapewright.rules.rule import Rule
+from tapewright.rules.wording import Wording, Words, operation
+
+
+def describe(fault: Fault, wording: Wording) -> Words:
+    stand_ins = wording.phrases.stand_ins
+    if fault.cause is Cause.ONLY_BRANCHES or any(edge.head.op is Op.CONDITION for edge in fault.way):
+        return Words(f"{wording.stops}: this comparison only chooses a branch", f"{stand_ins[Op.CONDITION]}.")
+    stand_in = stand_ins.get(fault.way[0].head.op, "use a differentiable operation in its place")
+    return Words(f"{wording.stops}: {operation(fault)} has no gradient", f"{stand_in}.")
+
+
+RULE = Rule(
+    name="no-gradient-op",
+    summary="An operation that has no gradient lies between the variables and the loss.",
+    explanation="""
+        `argmax`, `round`, `floor`, `ceil`, `//`, comparisons, histograms and discrete samples are step
+        functions: a small change of the input changes nothing. TensorFlow defines no gradient for them.
+
+        They are fine for labels, masks, indices and metrics. A loss made of them alone, such as a count of
+        mistakes, cannot be minimised by gradient descent.
+    """,
+    remedies=(
+        "Train on a smooth stand-in, and keep the hard version as a metric: `softmax` for `argmax`, "
+        "`sigmoid` for a threshold, cross-entropy for an error count.",
+        "Keep the hard value and borrow a smooth gradient: `soft + tf.stop_gradient(hard - soft)`.",
+        "For a sampled action, weight its log-probability by the return, or sample with Gumbel-softmax.",
+    ),
+    example="""
+          import tensorflow as tf
+
+          weights = tf.Variable([0.5, -0.3])
+          labels = tf.constant([1.0, 1.0])
+
+          with tf.GradientTape() as tape:
+        -     guesses = tf.round(tf.sigmoid(weights))
+        +     guesses = tf.sigmoid(weights)
+              loss = tf.reduce_sum(tf.square(guesses - labels))
+          print(tape.gradient(loss, weights))
+    """,
+    describe=describe,
+)

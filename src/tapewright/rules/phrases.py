@@ -1,0 +1,36 @@
+"""The words of a finding that belong to one framework."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from tapewright.graph import Op
+from tapewright.source.places import Place
+
+
+@dataclass(frozen=True)
+class Phrases:
+    framework: str
+    recorder: str
+    """What records a forward pass, as in "the tape stops here"."""
+    recorded: str
+    """Where work must be done to be recorded."""
+    watch: str
+    """How to have `{source}` recorded, for the gradient call of `{owner}`."""
+    make_trainable: str
+    keep_variable: str
+    stop: str
+    """The function that stops a gradient on purpose."""
+    straight_through: str
+    smooth_function: str
+    stand_ins: Mapping[Op, str]
+    """What to use in place of an operation that has no gradient."""
+    lone_unit: str
+    keep_result: str
+    unfreeze: str
+    all_weights: str
+    equivalent: Callable[[str], str | None]
+    """The framework's function for one of NumPy's, as it is written."""
+    avoid_copy: Callable[[Place, str], str]
+    """How to use the tensor that is copied into a variable at this place."""

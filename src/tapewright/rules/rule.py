@@ -1,0 +1,46 @@
+"""The shape of a rule. One definition gives its findings, `explain`, its page and its tests."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from tapewright.analysis import Fault, Flow
+from tapewright.findings import Level
+from tapewright.rules.wording import Wording, Words
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    summary: str
+    """One sentence."""
+    explanation: str
+    """Markdown paragraphs, indented as in the source."""
+    remedies: tuple[str, ...]
+    example: str
+    """A whole program as a diff: `- ` marks the lines that have the fault, `+ ` those that mend it."""
+    describe: Callable[[Fault, Wording], Words]
+    find: Callable[[Flow], Iterable[Fault]] | None = None
+    """None for a rule whose faults come from the search for cuts."""
+    level: Level = "error"
+
+    @property
+    def paragraphs(self) -> list[str]:
+        return [" ".join(paragraph.split()) for paragraph in self.explanation.strip().split("\n\n")]
+
+    @property
+    def diff(self) -> str:
+        return textwrap.dedent(self.example).strip("\n") + "\n"
+
+    @property
+    def bad(self) -> str:
+        return self._without("+")
+
+    @property
+    def good(self) -> str:
+        return self._without("-")
+
+    def _without(self, mark: str) -> str:
+        return "".join(f"{line[2:]}\n" for line in self.diff.splitlines() if not line.startswith(mark))

@@ -1,0 +1,101 @@
+"""Which files to check: those that are named, and those in the named folders that nothing excludes."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from tapewright.errors import UsageError
+from tapewright.findings import NotChecked
+from tapewright.settings.pyproject import Patterns
+from tapewright.settings.silencing import Silencer
+from tapewright.source.document import display_path
+from tapewright.source.ownership import INSTALL_FOLDERS
+
+_SUFFIXES = (".py", ".pyw", ".ipynb")
+_NEVER_SOURCE = {
+    *(".git", ".hg", ".svn"),
+    *(".ipynb_checkpoints", ".mypy_cache", ".pytest_cache", ".ruff_cache", "__pycache__"),
+    *(".eggs", ".nox", ".tox", ".venv", "venv", "__pypackages__", "node_modules"),
+    *INSTALL_FOLDERS,
+}
+_BUILD_OUTPUT = {"_build", "dist"}  # unless it is a package, as one for distributed training may be
+
+
+def discover(
+    paths: Iterable[Path], silencer: Silencer, *, force_exclude: bool
+) -> Iterator[Path | NotChecked]:
+    """As in Ruff, a file that is named is checked even if it is excluded, unless `force_exclude` is set."""
+    for path in map(silencer.absolute, paths):
+        if not os.path.exists(path):  # noqa: PTH110  (unlike `Path.exists`, it never raises)
+            raise UsageError(f"no such file or folder: {display_path(path)}")
+        if force_exclude and is_excluded(path, silencer):
+            continue
+        if path.is_dir():
+            inherited = _gitignores_above(path)
+            # A folder that is named is wanted, even if Git ignores it.
+            yield from _walk(path, [] if _is_ignored(inherited, path, folder=True) else inherited, silencer)
+        else:
+            yield path
+
+
+def is_excluded(path: Path, silencer: Silencer) -> bool:
+    return silencer.settings(path.parent).excludes(path, folder=path.is_dir())
+
+
+def _walk(top: Path, inherited: list[Patterns], silencer: Silencer) -> Iterator[Path | NotChecked]:
+    """A linked folder is followed, once. Links come last, so that a folder goes by its own name."""
+    pending, links = [(top, inherited)], list[tuple[Path, list[Patterns]]]()
+    visited: set[Path] = set()
+    is_wanted = is_excluded(top, silencer)  # it was named, though the settings exclude it and all within it
+    while pending or links:
+        folder, ignores = pending.pop() if pending else links.pop(0)
+        real = folder.resolve()
+        if real in visited or (folder != top and top.resolve().is_relative_to(real)):
+            continue
+        visited.add(real)
+        try:
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        except OSError as error:
+            yield NotChecked(display_path(folder), f"cannot be listed: {error.strerror}")
+            continue
+        names = {entry.name for entry in entries}
+        is_output = folder.name in _BUILD_OUTPUT and "__init__.py" not in names
+        if folder != top and ("pyvenv.cfg" in names or is_output):
+            continue
+        ignores = ignores + _patterns(folder, ".gitignore") if ".gitignore" in names else ignores
+        settings = silencer.settings(folder)
+        below: list[tuple[Path, list[Patterns]]] = []
+        for entry in entries:
+            is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
+            if entry.name not in _NEVER_SOURCE if is_folder else entry.name.lower().endswith(_SUFFIXES):
+                path = folder / entry.name
+                is_left_out = not is_wanted and settings.excludes(path, folder=is_folder)
+                if is_left_out or _is_ignored(ignores, path, folder=is_folder):
+                    continue
+                if is_folder:
+                    (links if entry.is_symlink() else below).append((path, ignores))
+                else:
+                    yield path
+        pending.extend(reversed(below))
+
+
+def _gitignores_above(folder: Path) -> list[Patterns]:
+    root = next((up for up in (folder, *folder.parents) if (up / ".git").exists()), None)
+    above = [up for up in reversed(folder.parents) if root and up.is_relative_to(root)]
+    excluded = _patterns(root, ".git/info/exclude") if root else []
+    return excluded + [patterns for up in above for patterns in _patterns(up, ".gitignore")]
+
+
+def _patterns(folder: Path, name: str) -> list[Patterns]:
+    try:
+        lines = (folder / name).read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    except OSError:
+        return []
+    return [Patterns(folder, filter(Patterns.is_valid, lines))]  # Git skips a line that it cannot read
+
+
+def _is_ignored(ignores: list[Patterns], path: Path, *, folder: bool) -> bool:
+    verdicts = (patterns.verdict(path, folder=folder) for patterns in reversed(ignores))
+    return next((verdict for verdict in verdicts if verdict is not None), False)
