@@ -12,11 +12,12 @@ import pytest
 import tensorflow as tf
 from corpus.programs import output_of
 from diagnosis.harness import diagnose, write
-from tapewright.flow import history, search
 
 import tapewright
-from tapewright.record import Session, StopProgram, buffer_slot, internals
-from tapewright.record.values import Node
+from tapewright.frameworks import FRAMEWORKS
+from tapewright.frameworks.tensorflow.recording import buffer_slot, internals
+from tapewright.record import Session, StopProgram, examiner, history
+from tapewright.record.values import Value
 
 BROKEN = """
     with tf.GradientTape() as tape:
@@ -83,7 +84,7 @@ def test_arrays_and_buffers_behave_as_before():
 
 
 def test_a_failure_of_ours_is_reported_once_and_spares_the_program(monkeypatch, capsys):
-    monkeypatch.setattr(search.Search, "faults", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(examiner, "diagnose", lambda *_, **__: 1 / 0)
     w = tf.Variable(3.0)
     with tapewright.trace() as report:
         for _ in range(4):
@@ -127,7 +128,7 @@ def test_every_run_of_a_compiled_step_counts(tmp_path):
 
 def test_two_gradients_in_a_step_are_one_step():
     w, finished = tf.Variable(1.0), 0
-    with pytest.raises(StopProgram), Session(max_steps=3):  # noqa: PT012
+    with pytest.raises(StopProgram), Session(FRAMEWORKS, max_steps=3):  # noqa: PT012
         while True:
             with tf.GradientTape(persistent=True) as tape:
                 loss = w * w
@@ -163,7 +164,7 @@ def test_the_record_does_not_grow(monkeypatch, with_tape):
             if with_tape:
                 tape.gradient(state, w)
         gc.collect()
-        return sum(isinstance(thing, Node) for thing in gc.get_objects())
+        return sum(isinstance(thing, Value) for thing in gc.get_objects())
 
     with tapewright.trace():
         assert nodes_after(100) + 400 > nodes_after(500)
@@ -187,7 +188,7 @@ def test_the_flowchart_marks_the_cut_and_measures_each_gradient(tmp_path):
             loss = tf.reduce_mean(head(hard))
         print(float(tape.gradient(loss, weights + head.trainable_weights)[-1][0]))
         """
-    with Session(draws=True) as session:
+    with Session(FRAMEWORKS, draws=True) as session:
         last_bias = float(output_of(write(tmp_path, program)))
     (chart,) = session.report.flowcharts
     (cut,) = [box for box in chart.boxes if box.cut]

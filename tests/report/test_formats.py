@@ -151,7 +151,8 @@ def test_json_schema():
         "gradient_calls": 2,
         "script_status": 1,
     }
-    assert json.loads(render(Report(), Format.JSON)) == {"version": 1, "findings": [], "not_checked": []}
+    lists = {name: [] for name in ("findings", "warnings", "sites", "not_checked")}
+    assert json.loads(render(Report(), Format.JSON)) == {"version": 1, **lists}
 
 
 def test_sarif_gives_uris_and_no_region_in_a_notebook():

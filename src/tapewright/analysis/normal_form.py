@@ -20,7 +20,9 @@ _KEEPS_VALUES = frozenset(
     {Op.IDENTITY, Op.CHOICE, Op.COLLECT, Op.LABEL, Op.MOVE, Op.CAST, Op.RESULT, Op.SUM, Op.NEGATE}
 )
 LINEAR = SUMS | PRODUCTS | _KEEPS_VALUES
+_SIGNED = frozenset({Op.ADD, Op.SUBTRACT, Op.NEGATE, Op.IDENTITY})
 _LARGEST_COMPARISON = 2_000
+_LARGEST_CANCELLING_SUM = 16
 _WEIGHTS_PER_NODE = 4  # a discounted sum over n steps would give its first value n of them
 
 
@@ -135,6 +137,15 @@ def _unknown_factor(factor: Node) -> Weight:
         factor, sign = factor.inputs[0].tail, -sign if factor.op is Op.NEGATE else sign
     has_history = factor.inputs or factor.op is Op.VARIABLE or factor.unknown
     return Weight(sign, frozenset([factor if has_history else None]))
+
+
+def cancels_a_value(whole: Node, live: Container[Node]) -> bool:
+    """Whether a live value is both added and taken away, element by element."""
+    totals: dict[Node, float] = defaultdict(float)
+    for part in summands(whole, live, limit=_LARGEST_CANCELLING_SUM):
+        if part.value in live and not part.is_cut and all(e.head.op in _SIGNED for e in part.way):
+            totals[part.value] += part.weight.number
+    return 0 in totals.values()
 
 
 def is_same_computation(one: Node, other: Node) -> bool:

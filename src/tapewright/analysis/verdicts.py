@@ -7,6 +7,7 @@ from functools import reduce
 from operator import and_, or_
 
 from tapewright.analysis.flow import Flow
+from tapewright.analysis.normal_form import cancels_a_value
 from tapewright.analysis.roles import Way
 from tapewright.analysis.terms import Terms
 from tapewright.analysis.ways import Ways
@@ -38,6 +39,10 @@ class _Doubts:
                 yield self._between([flow.node(source)], flow.target)
         yield from self._about_terms()
         yield from self._about_branches()
+        if not call.observed:
+            sums = (n for n in self._followed if n.op in (Op.ADD, Op.SUBTRACT) and n in self._surely_live)
+            cancelled = (node for node in sums if cancels_a_value(node, self._surely_live))
+            yield from (Unknown(node.place, "subtracts a value from itself") for node in cancelled)
 
     def _is_left_out(self, source: Source) -> bool:
         """It surely has no gradient, beside others that have, and the program is written for that."""

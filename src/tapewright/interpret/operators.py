@@ -55,9 +55,6 @@ def arithmetic(m: Machine, op: Op, operands: list[Value]) -> Data:
     inputs = tuple(_operand(m, each) for each in operands)
     result = m.compute(op, inputs)
     result.inputs = inputs
-    is_negated = any(one.op is Op.NEGATE and one.inputs == (other,) for one, other in (inputs, inputs[::-1]))
-    if (op is Op.SUBTRACT and inputs[0] is inputs[1]) or (op is Op.ADD and is_negated):
-        result.doubt = "subtracts a value from itself"
     return result
 
 

@@ -26,7 +26,7 @@ class Trips:
     def __init__(self, history: History, syntax: Syntax) -> None:
         self.history, self.syntax = history, syntax
         self._round_trips = RoundTrips(syntax)
-        self._trips: dict[tuple[Stack, bool], dict[Stack, Trip]] = {}
+        self._trips: dict[tuple[Stack, bool], list[tuple[Stack, Trip]]] = {}
         self._known: dict[Stack, bool] = {}
 
     def refresh(self) -> None:
@@ -35,7 +35,7 @@ class Trips:
             self._round_trips.learn(seen)
             self._trips.clear()
 
-    def to(self, entry: Transfer) -> dict[Stack, Trip]:
+    def to(self, entry: Transfer) -> list[tuple[Stack, Trip]]:
         key = entry.stack, entry.passed
         if key not in self._trips:
             self._trips[key] = self._round_trips.escapes_feeding(entry.stack, passed=entry.passed)
@@ -66,7 +66,7 @@ class Joiner:
     def join(self, entry: Transfer, node: Node) -> None:
         if not self._any_escapes or node.is_literal:
             return
-        found = [(trip, self._escapes(entry, stack)) for stack, trip in self._trips.to(entry).items()]
+        found = [(trip, self._escapes(entry, stack)) for stack, trip in self._trips.to(entry)]
         found = [(trip, escapes) for trip, escapes in found if escapes]
         # Both arguments of a call may have come from outside. One that came back unchanged shows its origin.
         same = [(t, [e for e in each if _is_same(e, entry)]) for t, each in found if _keeps_numbers(t)]

@@ -30,6 +30,7 @@ _IGNORES_VALUES = {"len", "range", "isinstance", "shape", "zeros_like", "ones_li
 _KEEPS_ITEMS = {"list", "tuple", "reversed", "sorted", "iter", "deque"}
 _MAX_STEPS = 5_000
 _MAX_SELECTOR = 4
+_TRIPS_PER_VALUE = 2  # `p * np.log(p)` uses `p` twice
 
 
 _ARITHMETIC = {ast.Add: Op.ADD, ast.Sub: Op.SUBTRACT, ast.Mult: Op.MULTIPLY, ast.Div: Op.DIVIDE}
@@ -98,35 +99,36 @@ class RoundTrips:
                 pending.extend(each for each in self._inputs(step._replace(trip=())) if _is_value(each))
         return bool(pending)
 
-    def escapes_feeding(self, entry: Stack, *, passed: bool) -> dict[Stack, Trip]:
+    def escapes_feeding(self, entry: Stack, *, passed: bool) -> list[tuple[Stack, Trip]]:
         """`passed` is false for a value that was no argument of the entry's own expression."""
-        pending, found = deque[_Step](), {}
+        pending, found = deque[_Step](), []
         if frames := self._syntax.frames(entry):
             start = _Step(frames[-1], tuple(frames[:-1]), (), ())
             pending.extend(self._results(start))
             if passed:
                 pending.extend(start.to(operand) for operand in operands(start.place.node))
-                found[entry] = start.trip  # as in `tf.constant([a, b])`, which does both at once
+                found.append((entry, start.trip))  # as in `tf.constant([a, b])`, which does both at once
         else:  # a library is in charge, and the value is what one of the user's functions gave it
             for scope, place in self._outermost.items():
                 pending.extend(_returned(_Step(place, None, (), ()), place.document, scope))
-        visited: set[tuple[Place, Context, Selector]] = set()
-        fallbacks = deque[_Step]()
+        visited: dict[tuple[Place, Context, Selector], set[Trip]] = defaultdict(set)
+        fallbacks, most_trips = deque[_Step](), _TRIPS_PER_VALUE
         while (pending or fallbacks) and len(visited) < _MAX_STEPS:
+            most_trips = most_trips if pending else 1
             step = (pending or fallbacks).popleft()
-            if step[:3] in visited:
+            trips = visited[step[:3]]
+            if step.trip in trips or len(trips) >= most_trips:
                 continue
-            visited.add(step[:3])
+            trips.add(step.trip)
             stacks = [
                 stack for context, stack in self._seen_at.get(step.place.node, ()) if _fits(context, step)
             ]
             escapes = [stack for stack in stacks if not self._gives_tensor.get(stack, True)]
-            for stack in escapes:
-                found.setdefault(stack, step.trip)
+            found += [(stack, step.trip) for stack in escapes]
             if escapes or not stacks:  # a tensor's history is in the record, so its source is not followed
                 for each in self._inputs(step):
                     (fallbacks if each.is_fallback else pending).append(each)
-        return found
+        return list(dict.fromkeys(found))
 
     def _inputs(self, step: _Step) -> Iterator[_Step]:
         node, selector = step.place.node, step.selector
