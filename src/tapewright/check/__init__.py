@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
-from tapewright.check.checker import Checked, Checker, room_to_work
+from tapewright.check.checker import Checked, Checker
 from tapewright.check.parallel import check_files
 from tapewright.findings import Location, NotChecked, Report
 from tapewright.findings.report import worst_of_each
 from tapewright.settings.files import discover, is_excluded
 from tapewright.settings.silencing import Silencer
+from tapewright.source.limits import room_to_work
 
 __all__ = ["check_content", "check_paths"]
 

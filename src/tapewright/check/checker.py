@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import ast
-import gc
 import re
 import symtable
-import sys
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
@@ -24,7 +21,6 @@ from tapewright.source.reading import UnreadableError
 from tapewright.source.writefile import WrittenModule, WrittenModules
 
 _T = TypeVar("_T")
-_RECURSION_LIMIT = 4000
 _NOTEBOOK = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"(?:cells|metadata|nbformat\w*)"\s*:')
 _TRAINS = re.compile(rf"\.\s*(?:{'|'.join(TRAINING_CALLS)})(?<!\bre\.compile)\s*\(")
 _TRAINS_ELSEWHERE = re.compile(r"(?:backward|grad|jacrev|jacfwd)\s*\(")
@@ -101,19 +97,6 @@ class Checker:
 
     def _skip(self, path: str, reason: str) -> None:
         self._checked.not_checked.append(NotChecked(path, reason))
-
-
-@contextmanager
-def room_to_work() -> Iterator[None]:
-    """A deep stack to follow calls on, and few collections: syntax trees are many objects and no cycles."""
-    limit, thresholds = sys.getrecursionlimit(), gc.get_threshold()
-    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
-    gc.set_threshold(100_000)
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)
-        gc.set_threshold(*thresholds)
 
 
 def _is_relevant(text: str) -> bool:

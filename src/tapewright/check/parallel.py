@@ -7,7 +7,8 @@ import sys
 import threading
 from pathlib import Path
 
-from tapewright.check.checker import Checked, Checker, room_to_work
+from tapewright.check.checker import Checked, Checker
+from tapewright.source.limits import room_to_work
 
 _FILES_WORTH_A_PROCESS = 100
 

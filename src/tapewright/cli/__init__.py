@@ -2,24 +2,46 @@
 
 import sys
 import traceback
+from importlib import import_module
 
 import click
 
-from tapewright.cli import agents, check, explain, fix, run, tools
 from tapewright.errors import UsageError
 
+_COMMANDS = {
+    "run": "run.run",
+    "check": "check.check",
+    "fix": "fix.fix",
+    "explain": "explain.explain",
+    "train": "agents.train",
+    "eval": "agents.evaluate",
+    "play": "agents.play",
+    "plot": "tools.plot",
+    "export": "tools.export",
+    "sweep": "tools.sweep",
+}
 
-class _InOrder(click.Group):
+
+class _Commands(click.Group):
+    """In the order above, each imported when it is needed."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:  # Click suggests the nearest among those that are loaded
+            self.commands = {name: _load(name) for name in _COMMANDS}
+            return None
+        return _load(cmd_name)
 
 
-app = _InOrder(
-    commands=[
-        *(run.run, check.check, fix.fix, explain.explain),
-        *(agents.train, agents.evaluate, agents.play),
-        *(tools.plot, tools.export, tools.sweep),
-    ],
+def _load(name: str) -> click.Command:
+    module, function = _COMMANDS[name].split(".")
+    command: click.Command = getattr(import_module(f"{__name__}.{module}"), function)
+    return command
+
+
+app = _Commands(
     help="Find the line that cut a TensorFlow gradient, and train agents that prove theirs flows.",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )

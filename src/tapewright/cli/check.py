@@ -1,5 +1,7 @@
 """`tapewright check`."""
 
+import atexit
+import gc
 import sys
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from tapewright.cli import options
 from tapewright.cli.options import ANY_PATH, format_option, output_option, reserve_output, write_report
 from tapewright.errors import UsageError
 from tapewright.report import Format
+from tapewright.source.limits import room_to_work
 
 _STANDARD_INPUT = Path("-")
 
@@ -38,9 +41,11 @@ def check(
 
     PATH is a file, a notebook, a folder, or - for standard input. With none, check the working folder.
     """
-    from tapewright.check import check_content, check_paths
-    from tapewright.settings.silencing import Silencer
-    from tapewright.source.notebook import MAX_NOTEBOOK_BYTES
+    atexit.register(gc.freeze)  # Python's last collection would walk every syntax tree, for nothing
+    with room_to_work():
+        from tapewright.check import check_content, check_paths
+        from tapewright.settings.silencing import Silencer
+        from tapewright.source.notebook import MAX_NOTEBOOK_BYTES
 
     silencer = Silencer(select, ignore)
     if stdin_filename or _STANDARD_INPUT in paths:

@@ -168,8 +168,9 @@ class Data(AbstractNode, Value):
             context.layer,
         )
         self._attributes: dict[str, Data] = {}
-        self.learned = any(map(_is_learned, inputs)) and op not in _CHOICES
-        self.symbolic = any(map(_is_symbolic, inputs + maybe))
+        if inputs or maybe:
+            self.learned = any(map(_is_learned, inputs)) and op not in _CHOICES
+            self.symbolic = any(map(_is_symbolic, inputs + maybe))
         for recording in context.tapes or ():
             recording.nodes.append(self)
 
@@ -337,20 +338,23 @@ class Machine(ABC):
         pending = list(values)
         seen: set[Value] = set()
         for value in pending:
-            if value not in seen:
-                seen.add(value)
-                if isinstance(value, Data):
-                    data.append(value)
-                contents = value.contents()
-                if contents is None:
-                    objects.append(value)
-                else:
-                    pending.extend(contents)
-        self.spend(len(pending) // 4)
+            if value in seen:
+                continue
+            seen.add(value)
+            if isinstance(value, Data):
+                data.append(value)
+                if not value.state:  # most values, and this is the hottest loop
+                    continue
+            if (contents := value.contents()) is None:
+                objects.append(value)
+            else:
+                pending += contents
+        self.steps_left -= len(pending) // 4
         return data, objects
 
     def node(self, kind: Kind, op: Op, inputs: Iterable[Value] = (), maybe: Iterable[Value] = ()) -> Data:
-        (sure, objects), (unsure, others) = self.leaves(inputs), self.leaves(maybe)
+        sure, objects = self.leaves(inputs) if inputs else ((), ())
+        unsure, others = self.leaves(maybe) if maybe else ((), ())
         node = Data(self, kind, op, tuple(sure), tuple(unsure))
         self.learned_nodes += node.learned and op not in PASSIVE
         if objects or others:  # an object's methods can reach anything

@@ -36,8 +36,11 @@ def _call(m: Machine, node: ast.Call) -> Value:
     callee = evaluate(m, node.func)
     args = Arguments()
     for written in node.args:
-        items = _items(m, [written])
-        (args.positional if items.exact and not args.spread else args.spread).extend(items.values)
+        if isinstance(written, ast.Starred):
+            items = _items(m, [written])
+            (args.positional if items.exact and not args.spread else args.spread).extend(items.values)
+        else:
+            (args.spread or args.positional).append(evaluate(m, written))
     for keyword in node.keywords:
         value = evaluate(m, keyword.value)
         if keyword.arg:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from pathlib import Path
+from typing import NamedTuple
 
 from tapewright.errors import UsageError
 from tapewright.findings import NotChecked
-from tapewright.settings.pyproject import Patterns
+from tapewright.settings.pyproject import Patterns, Settings
 from tapewright.settings.silencing import Silencer
 from tapewright.source.document import display_path
 from tapewright.source.ownership import INSTALL_FOLDERS
@@ -21,6 +23,14 @@ _NEVER_SOURCE = {
     *INSTALL_FOLDERS,
 }
 _BUILD_OUTPUT = {"_build", "dist"}  # unless it is a package, as one for distributed training may be
+
+
+class _Folder(NamedTuple):
+    path: Path
+    real: str
+    """With links resolved."""
+    ignores: list[Patterns]
+    settings: Settings
 
 
 def discover(
@@ -46,17 +56,17 @@ def is_excluded(path: Path, silencer: Silencer) -> bool:
 
 def _walk(top: Path, inherited: list[Patterns], silencer: Silencer) -> Iterator[Path | NotChecked]:
     """A linked folder is followed, once. Links come last, so that a folder goes by its own name."""
-    pending, links = [(top, inherited)], list[tuple[Path, list[Patterns]]]()
-    visited: set[Path] = set()
+    root = _Folder(top, os.path.realpath(top), inherited, silencer.settings(top))
+    pending, links = [root], list[_Folder]()
+    visited = {str(above) for above in Path(root.real).parents}
     is_wanted = is_excluded(top, silencer)  # it was named, though the settings exclude it and all within it
     while pending or links:
-        folder, ignores = pending.pop() if pending else links.pop(0)
-        real = folder.resolve()
-        if real in visited or (folder != top and top.resolve().is_relative_to(real)):
+        folder, real, ignores, settings = pending.pop() if pending else links.pop(0)
+        if real in visited:
             continue
         visited.add(real)
         try:
-            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+            entries = sorted(os.scandir(folder), key=attrgetter("name"))
         except OSError as error:
             yield NotChecked(display_path(folder), f"cannot be listed: {error.strerror}")
             continue
@@ -65,8 +75,8 @@ def _walk(top: Path, inherited: list[Patterns], silencer: Silencer) -> Iterator[
         if folder != top and ("pyvenv.cfg" in names or is_output):
             continue
         ignores = ignores + _patterns(folder, ".gitignore") if ".gitignore" in names else ignores
-        settings = silencer.settings(folder)
-        below: list[tuple[Path, list[Patterns]]] = []
+        settings = silencer.settings(folder) if "pyproject.toml" in names else settings
+        below: list[_Folder] = []
         for entry in entries:
             is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
             if entry.name not in _NEVER_SOURCE if is_folder else entry.name.lower().endswith(_SUFFIXES):
@@ -74,10 +84,12 @@ def _walk(top: Path, inherited: list[Patterns], silencer: Silencer) -> Iterator[
                 is_left_out = not is_wanted and settings.excludes(path, folder=is_folder)
                 if is_left_out or _is_ignored(ignores, path, folder=is_folder):
                     continue
-                if is_folder:
-                    (links if entry.is_symlink() else below).append((path, ignores))
-                else:
+                if not is_folder:
                     yield path
+                elif entry.is_symlink():
+                    links.append(_Folder(path, os.path.realpath(path), ignores, settings))
+                else:
+                    below.append(_Folder(path, f"{real}{os.sep}{entry.name}", ignores, settings))
         pending.extend(reversed(below))
 
 

@@ -9,9 +9,12 @@ import ast
 import re
 from bisect import bisect_left
 from collections.abc import Collection, Iterator
+from typing import Any
 
 from tapewright.source.document import Document
 from tapewright.source.places import callee_name
+
+_WITH_LINES = (ast.stmt, ast.expr)
 
 
 def nodes_near(document: Document, pattern: str) -> Iterator[ast.AST]:
@@ -24,7 +27,11 @@ def nodes_near(document: Document, pattern: str) -> Iterator[ast.AST]:
     pending: list[ast.AST] = [document.tree] if lines else []
     for node in pending:
         yield node
-        pending += (child for child in ast.iter_child_nodes(node) if _touches(child, lines))
+        for name in node._fields:
+            held: Any = getattr(node, name, None)
+            pending += [
+                child for child in (held if type(held) is list else (held,)) if _touches(child, lines)
+            ]
 
 
 def calls_named(document: Document, names: Collection[str]) -> list[ast.Call]:
@@ -53,9 +60,10 @@ def holds(outer: ast.stmt | ast.expr, inner: ast.stmt | ast.expr) -> bool:
     return outer.lineno <= inner.lineno <= (outer.end_lineno or outer.lineno)
 
 
-def _touches(node: ast.AST, lines: list[int]) -> bool:
-    if not isinstance(node, ast.stmt | ast.expr):
-        return bool(node._fields)
-    first = [*getattr(node, "decorator_list", ()), node][0].lineno
+def _touches(node: object, lines: list[int]) -> bool:
+    if not isinstance(node, _WITH_LINES):
+        return isinstance(node, ast.AST) and bool(node._fields)
+    decorators = getattr(node, "decorator_list", None)
+    first = (decorators[0] if decorators else node).lineno
     index = bisect_left(lines, first)
     return index < len(lines) and lines[index] <= (node.end_lineno or first)

@@ -11,7 +11,7 @@ from tapewright.graph import Op
 from tapewright.interpret.calls import NoWeights
 from tapewright.interpret.classes import Class, Instance
 from tapewright.interpret.containers import Sequence
-from tapewright.interpret.core import ATTRIBUTES, METHODS, NONE, Arguments, Data, Items, Machine, Value
+from tapewright.interpret.core import ATTRIBUTES, METHODS, NONE, Arguments, Const, Data, Items, Machine, Value
 from tapewright.interpret.nodes import Kind
 from tapewright.interpret.symbols import BASES, WEIGHT_LISTS, registers
 from tapewright.interpret.values import TRUE, Builtin, Choice
@@ -109,7 +109,7 @@ def _parts(module: Module) -> Iterator[tuple[Value, bool]]:
             seen.add(value)
             yield value, sure
             if isinstance(value, Module):
-                pending.extend((held, sure) for held in value.state.values())
+                pending += [(held, sure) for held in value.state.values() if type(held) is not Const]
             elif not isinstance(value, Data):
                 unsure = isinstance(value, Choice) or (
                     isinstance(value, Sequence) and not value.items.certain
