@@ -150,3 +150,30 @@ def test_tensorflow_1_code_is_sent_to_check(tmp_path):
     assert result.returncode == 1
     assert "`tf.train.AdamOptimizer` is from TensorFlow 1" in result.stderr
     assert "tapewright check" in result.stderr
+
+
+def test_a_call_that_the_step_limit_kept_from_running_is_unknown_and_fails_strict(tmp_path):
+    save(
+        tmp_path / "train.py",
+        """
+        import tensorflow as tf
+        critic, actor = tf.Variable(1.0), tf.Variable(1.0)
+        for step in range(20):
+            with tf.GradientTape(persistent=True) as tape:
+                loss = critic * critic * actor.numpy()
+            tape.gradient(loss, critic)
+            if step >= 10:
+                tape.gradient(loss, actor)
+        """,
+    )
+    result = call(
+        [*RUN, "--max-steps", "5", "--strict", "--format", "json", "--output", "r", "train.py"], tmp_path
+    )
+    report = json.loads((tmp_path / "r").read_text())
+    first, second = report["sites"]
+    assert (result.returncode, report["findings"], report["script_status"]) == (1, [], 0)
+    assert (first["location"]["line"], first["verdict"], "reason" in first) == (7, "reaches", False)
+    assert (second["location"]["line"], second["verdict"]) == (9, "unknown")
+    assert "--max-steps stopped the program after 5 steps" in second["reason"]
+    assert result.stderr.endswith("2 gradient calls: 1 reaches its variables, 1 could not be followed.\n")
+    assert "No fault found" not in result.stderr

@@ -119,6 +119,23 @@ def test_a_function_traced_earlier_is_unseen_and_not_clean():
         step()
     (note,) = report.not_checked
     assert "traced before recording began" in note.reason
+    assert [site.verdict for site in report.sites] == ["unknown"]
+
+
+def test_each_fit_has_a_verdict_though_only_the_first_traces(tmp_path):
+    fits = "net.compile('sgd', 'mse')" + "\nnet.fit(x, y, batch_size=1, verbose=0)" * 2
+    first, second = diagnose(write(tmp_path, fits)).sites
+    assert (first.verdict, second.verdict) == ("reaches", "reaches")
+    assert second.location.line == first.location.line + 1
+
+
+def test_a_none_that_the_record_cannot_explain_is_unknown():
+    w = tf.Variable(1.0)
+    with tapewright.trace() as report:
+        with tf.GradientTape() as tape, tf.init_scope():  # which pauses the tape unseen
+            loss = w * w
+        assert tape.gradient(loss, w) is None
+    assert [site.verdict for site in report.sites] == ["unknown"]
 
 
 def test_every_run_of_a_compiled_step_counts(tmp_path):

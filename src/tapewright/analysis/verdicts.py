@@ -35,8 +35,12 @@ class _Doubts:
         for source in call.sources:
             if source.unknown and not source.watched_by:
                 yield source.unknown
-            elif not self._is_left_out(source) and flow.node(source) not in self._followed:
+            elif self._is_left_out(source):
+                continue
+            elif flow.node(source) not in self._followed:
                 yield self._between([flow.node(source)], flow.target)
+            elif source.missing:
+                yield Unknown(call.place, "gave None, for a reason that the record does not show")
         yield from self._about_terms()
         yield from self._about_branches()
         if not call.observed:
