@@ -15,10 +15,9 @@ from tapewright.check import other_frameworks
 from tapewright.check.entries import LIBRARIES, TRAINING_CALLS, Exploration, Results
 from tapewright.findings import NotChecked
 from tapewright.interpret.project import Project
-from tapewright.source import notebook, reading
+from tapewright.source import reading
 from tapewright.source.document import Document, display_path
 from tapewright.source.reading import UnreadableError
-from tapewright.source.writefile import WrittenModule, WrittenModules
 
 _T = TypeVar("_T")
 _NOTEBOOK = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"(?:cells|metadata|nbformat\w*)"\s*:')
@@ -42,8 +41,8 @@ class Checker:
     def check(self, path: Path, content: bytes | None = None) -> Checked:
         """Check the file, or this content as if it were the file."""
         self._checked = Checked()
-        shown, is_notebook = display_path(path), notebook.is_notebook(path)
-        limit = notebook.MAX_NOTEBOOK_BYTES if is_notebook else reading.MAX_SOURCE_BYTES
+        shown, is_notebook = display_path(path), reading.is_notebook(path)
+        limit = reading.MAX_NOTEBOOK_BYTES if is_notebook else reading.MAX_SOURCE_BYTES
         try:
             raw = reading.read_bytes(path, limit) if content is None else content
             reading.refuse_past(limit, len(raw), shown)
@@ -64,6 +63,10 @@ class Checker:
             self._explore(self._project, [_document(text, path)], whole=True)
 
     def _check_notebook(self, raw: bytes, path: str) -> None:
+        # Imported here, since an editor waits for the start of every check of one file.
+        from tapewright.source import notebook
+        from tapewright.source.writefile import WrittenModule, WrittenModules
+
         cells, written = notebook.cells_of(raw, path), WrittenModules()
         documents = [document for cell in cells if (document := self._parsed(notebook.parse_cell, cell))]
         for cell in cells:

@@ -5,31 +5,35 @@ from __future__ import annotations
 import os
 import sys
 import threading
+from functools import cache
 from pathlib import Path
 
 from tapewright.check.checker import Checked, Checker
 from tapewright.source.limits import room_to_work
 
 _FILES_WORTH_A_PROCESS = 100
+_FILES_IN_A_BATCH = 16
 
 
 def check_files(files: list[Path]) -> list[Checked]:
     """One result for each file, in their order."""
     workers = min(_cores(), len(files) // _FILES_WORTH_A_PROCESS)
-    if workers < 2:
-        return _check_in_turn(files)
-    from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
-
-    # Dealt like cards, since the files that are slow to follow tend to lie together.
-    with ProcessPoolExecutor(workers, get_context("fork")) as pool:
-        hands = list(pool.map(_check_in_turn, (files[first::workers] for first in range(workers))))
-    return [hands[index % workers][index // workers] for index in range(len(files))]
-
-
-def _check_in_turn(files: list[Path]) -> list[Checked]:
     with room_to_work():
-        return list(map(Checker().check, files))
+        if workers < 2:
+            return list(map(Checker().check, files))
+        from concurrent.futures import ProcessPoolExecutor
+        from multiprocessing import get_context
+
+        # A few at a time, since one file may take as long to follow as a hundred others.
+        with ProcessPoolExecutor(workers, get_context("fork")) as pool:
+            return list(pool.map(_check_in_worker, files, chunksize=_FILES_IN_A_BATCH))
+
+
+_checker_of_worker = cache(Checker)  # it keeps the modules that it has parsed
+
+
+def _check_in_worker(file: Path) -> Checked:
+    return _checker_of_worker().check(file)
 
 
 def _cores() -> int:

@@ -45,7 +45,7 @@ def check(
     with room_to_work():
         from tapewright.check import check_content, check_paths
         from tapewright.settings.silencing import Silencer
-        from tapewright.source.notebook import MAX_NOTEBOOK_BYTES
+        from tapewright.source.reading import MAX_NOTEBOOK_BYTES
 
     silencer = Silencer(select, ignore)
     if stdin_filename or _STANDARD_INPUT in paths:

@@ -66,7 +66,7 @@ class _Module:
         """One, or one for each cell. What does not parse does not run, and so cannot be broken."""
         found = []
         with suppress(UnreadableError):
-            if not notebook.is_notebook(self._path):
+            if not reading.is_notebook(self._path):
                 text, _ = reading.decode(self._content, self._path)
                 return [File(self._path, text, reading.parse(text, self._path))]
             for cell in notebook.cells_of(self._content, self._path):
@@ -104,4 +104,4 @@ def _sources(root: Path) -> Iterator[tuple[Path, bytes]]:
     for path in discover([root], Silencer(), force_exclude=False):
         if isinstance(path, Path):
             with suppress(UnreadableError):
-                yield path.resolve(), reading.read_bytes(path, notebook.MAX_NOTEBOOK_BYTES)
+                yield path.resolve(), reading.read_bytes(path, reading.MAX_NOTEBOOK_BYTES)

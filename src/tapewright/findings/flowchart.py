@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from tapewright.findings.model import Location
 
 
-@dataclass(frozen=True)
-class Box:
+class Box(NamedTuple):
     """A group of variables, the work of one source line or layer, or the loss."""
 
     kind: Literal["variables", "step", "loss"]
@@ -21,8 +19,7 @@ class Box:
     """The rule, where this is the place at which the gradient stops."""
 
 
-@dataclass(frozen=True)
-class VariableGradient:
+class VariableGradient(NamedTuple):
     name: str
     shape: tuple[int | None, ...]
     state: Literal["flows", "none", "zero"]
@@ -30,8 +27,7 @@ class VariableGradient:
     """Unknown inside a `tf.function`, where gradients are symbolic."""
 
 
-@dataclass(frozen=True)
-class Flowchart:
+class Flowchart(NamedTuple):
     call: Location
     boxes: tuple[Box, ...]
     """In the order of the forward pass: an arrow always leads to a later box."""

@@ -19,7 +19,7 @@ from tapewright.report import print_finding, terminal
 from tapewright.report.text import count, harmless
 from tapewright.rules import RULES
 from tapewright.source.document import LINE_END
-from tapewright.source.notebook import is_notebook
+from tapewright.source.reading import is_notebook
 
 CLEAN, FAULTS_REMAIN, NOTHING_SEEN = 0, 1, 5
 

@@ -9,7 +9,7 @@ from tapewright.graph.nodes import Node, Time, Unknown
 from tapewright.source.places import Place
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Source:
     """Something that a gradient is asked for, or applied to."""
 
@@ -27,7 +27,7 @@ class Source:
     norm: float | None = None
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Graph:
     """It may have cycles."""
 
@@ -37,7 +37,7 @@ class Graph:
     """The node of every source that the call names, also of one that the target does not use."""
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Scope:
     """The stretch of the program whose operations are recorded for a gradient, such as a tape's block."""
 
@@ -51,7 +51,7 @@ class Scope:
     """Why it is not known what it records and watches."""
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Update:
     """Gradients handed to an optimizer."""
 
@@ -63,7 +63,7 @@ class Update:
     unknown: Unknown | None = None
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Observed:
     """What running the call showed, besides `Source.missing` and `Source.norm`."""
 
@@ -75,7 +75,7 @@ class Observed:
     """Each operation that turned a gradient into zeros is marked as a cut."""
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class GradientCall:
     place: Place
     graph: Graph

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from tapewright.findings.flowchart import Box, Flowchart
 
 ROW = 48
@@ -20,7 +18,7 @@ def compacted(chart: Flowchart) -> Flowchart:
     order = sorted(range(len(chart.boxes)), key=lambda row: (waits.get(row, row), row))
     moved = {old: new for new, old in enumerate(order)}
     arrows = tuple((moved[start], moved[end]) for start, end in chart.arrows)
-    return replace(chart, boxes=tuple(chart.boxes[row] for row in order), arrows=arrows)
+    return chart._replace(boxes=tuple(chart.boxes[row] for row in order), arrows=arrows)
 
 
 def draw(chart: Flowchart) -> str:

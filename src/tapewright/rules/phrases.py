@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from tapewright.graph import Op
 from tapewright.source.places import Place
 
 
-@dataclass(frozen=True)
-class Phrases:
+class Phrases(NamedTuple):
     framework: str
     recorder: str
     """What records a forward pass, as in "the tape stops here"."""

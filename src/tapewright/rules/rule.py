@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from tapewright.analysis import Fault, Flow
 from tapewright.findings import Level
 from tapewright.rules.wording import Wording, Words
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     name: str
     summary: str
     """One sentence."""

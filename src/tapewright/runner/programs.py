@@ -17,8 +17,14 @@ from types import CodeType, ModuleType
 from tapewright.errors import UsageError, require_extra
 from tapewright.source.cells import Cell
 from tapewright.source.document import Document, display_path
-from tapewright.source.notebook import MAX_NOTEBOOK_BYTES, cells_of, is_notebook
-from tapewright.source.reading import UnreadableError, read_bytes, syntax_reason
+from tapewright.source.notebook import cells_of
+from tapewright.source.reading import (
+    MAX_NOTEBOOK_BYTES,
+    UnreadableError,
+    is_notebook,
+    read_bytes,
+    syntax_reason,
+)
 
 
 class Program:

@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tapewright.errors import UsageError, unknown_name
 from tapewright.rules import RULES, rule_named
@@ -39,8 +38,7 @@ class Patterns:
         return self._spec.check_file(path.relative_to(self._root).as_posix() + "/" * folder).include
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(NamedTuple):
     select: frozenset[str] = frozenset(RULES)
     ignore: frozenset[str] = frozenset()
     per_file_ignores: tuple[tuple[Patterns, frozenset[str]], ...] = ()
@@ -54,11 +52,11 @@ class Settings:
         return any(rule in rules and files.verdict(path) for files, rules in self.per_file_ignores)
 
 
-@dataclass
 class SettingsFinder:
     """Finds the settings that govern a folder, and reads each pyproject.toml once."""
 
-    _found: dict[Path, Settings] = field(default_factory=dict)
+    def __init__(self) -> None:
+        self._found: dict[Path, Settings] = {}
 
     def for_folder(self, folder: Path) -> Settings:
         if folder not in self._found:

@@ -3,17 +3,10 @@
 from __future__ import annotations
 
 import json
-import os
 
 from tapewright.source.cells import Cell, CellCode
 from tapewright.source.magics import plain_python
 from tapewright.source.reading import MAX_SOURCE_BYTES, UnreadableError, parse, refuse_past
-
-MAX_NOTEBOOK_BYTES = 200_000_000  # most of a notebook is its saved outputs
-
-
-def is_notebook(path: str | os.PathLike[str]) -> bool:
-    return os.fspath(path).lower().endswith(".ipynb")
 
 
 def parse_cell(cell: Cell) -> CellCode:

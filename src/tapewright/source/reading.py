@@ -14,6 +14,7 @@ from tapewright.errors import UsageError
 from tapewright.source.document import Document, display_path
 
 MAX_SOURCE_BYTES = 4_000_000
+MAX_NOTEBOOK_BYTES = 200_000_000  # most of a notebook is its saved outputs
 
 
 class UnreadableError(UsageError):
@@ -29,6 +30,10 @@ def read_python(path: str | os.PathLike[str]) -> Document:
     shown = display_path(path)
     text, encoding = decode(read_bytes(path, MAX_SOURCE_BYTES), shown)
     return Document(shown, text, parse(text, shown), encoding=encoding)
+
+
+def is_notebook(path: str | os.PathLike[str]) -> bool:
+    return os.fspath(path).lower().endswith(".ipynb")
 
 
 def read_bytes(path: str | os.PathLike[str], limit: int) -> bytes:

@@ -23,8 +23,7 @@ from traitlets.config import Config
 from tapewright.runner.notebooks.compiler import CellCompiler
 from tapewright.source.cells import Cell
 from tapewright.source.document import Document
-from tapewright.source.notebook import is_notebook
-from tapewright.source.reading import UnreadableError, syntax_reason
+from tapewright.source.reading import UnreadableError, is_notebook, syntax_reason
 from tapewright.source.writefile import WrittenModules
 
 MACHINERY = (*IPython.core.__path__,)
