@@ -148,6 +148,16 @@ def test_labels_that_are_made_from_the_prediction_get_no_gradient(run):
     assert "gradient into a target" in run(step(*forward)).said
 
 
+@pytest.mark.parametrize(
+    "layer",
+    ["keras.layers.BatchNormalization()", "lambda h, training, b=tf.Variable([0.1, 0.2]): h / 2 + b"],
+)
+def test_a_bias_that_is_added_makes_no_target_of_a_prediction(run, layer):
+    loss = "loss = tf.reduce_mean((last(out, training=True) - tf.stop_gradient(net(later))) ** 2)"
+    forward = ["out = tf.Variable(net(x))", loss]
+    assert run(step(*forward, before=f"last = {layer}")).status == 0
+
+
 def test_the_trained_model_takes_the_place_of_the_prediction_and_not_of_the_target(run):
     loss = "loss = tf.reduce_mean((slow(x) - (x[:, :2] + 0.9 * slow(later))) ** 2)"
     fixed = run(step(loss, before="slow = keras.models.clone_model(net)"))

@@ -91,8 +91,11 @@ class Roles:
         return discounted or [part for part in added if part.value in self._predicted]
 
     def _is_data(self, part: Summand) -> bool:
-        is_added = any(edge.head.op in (Op.ADD, Op.SUBTRACT) for edge in part.way)
-        return is_added and part.value not in self._predicted and not part.value.is_literal
+        """Added by the program itself: no library's layer makes a target."""
+        is_added = any(edge.head.op in (Op.ADD, Op.SUBTRACT) and not edge.head.layer for edge in part.way)
+        value = part.value
+        fills_a_variable = value.op in (Op.COPY, Op.ASSIGN) and not value.on_host  # as a bias's zeros do
+        return is_added and value not in self._predicted and not value.is_literal and not fills_a_variable
 
     def _is_advantage(self, node: Node, live: Container[Node]) -> bool:
         """A return less a predicted value, perhaps divided by its own spread."""

@@ -88,6 +88,8 @@ class Terms:
             return True
         if any(edge.head.op is Op.CONDITION for edge in way):
             return True  # a coefficient that a test chose
+        if term.joins in upstream((part.value for part in self.live), carries_gradient):
+            return True  # an error that also goes through a nonlinear function, as in log-cosh
         return self._serves_others(term) or self._is_old_twin(term) or self._is_shift(term)
 
     def _serves_others(self, term: CutTerm) -> bool:
