@@ -22,7 +22,6 @@ from tapewright.source.reading import UnreadableError
 _T = TypeVar("_T")
 _NOTEBOOK = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"(?:cells|metadata|nbformat\w*)"\s*:')
 _TRAINS = re.compile(rf"\.\s*(?:{'|'.join(TRAINING_CALLS)})(?<!\bre\.compile)\s*\(")
-_TRAINS_ELSEWHERE = re.compile(r"(?:backward|grad|jacrev|jacfwd)\s*\(")
 _INDENTED = re.compile(r"(?:[ \t]*(?:#[^\r\n]*)?[\r\n])*[ \t]+[^\s#]")
 
 
@@ -59,7 +58,7 @@ class Checker:
 
     def _check_python(self, text: str, path: str) -> None:
         # Most files of a project have nothing to follow, and only need to be known to parse.
-        if _is_relevant(text) or _TRAINS_ELSEWHERE.search(text) or not _compiles(text):
+        if _is_relevant(text) or other_frameworks.may_train(text) or not _compiles(text):
             self._explore(self._project, [_document(text, path)], whole=True)
 
     def _check_notebook(self, raw: bytes, path: str) -> None:

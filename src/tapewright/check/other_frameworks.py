@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 
 from tapewright.findings import Site
 from tapewright.graph import Unknown
@@ -21,6 +22,14 @@ _FRAMEWORKS = {
     "paddle": "PaddlePaddle",
     "tinygrad": "tinygrad",
 }
+_BACKWARD = re.compile(r"backward\s*\(")
+_TRANSFORM = re.compile(r"(?:grad|jacrev|jacfwd)\s*\(")
+_IMPORT = re.compile(rf"(?:import|from|,)\s*(?:{'|'.join(_FRAMEWORKS)})\b")
+
+
+def may_train(text: str) -> bool:
+    """A quick look, to spare most files from being parsed."""
+    return bool(_BACKWARD.search(text) or (_TRANSFORM.search(text) and _IMPORT.search(text)))
 
 
 def unread_calls(documents: list[Document]) -> tuple[str, list[Site]]:

@@ -12,7 +12,7 @@ from tapewright.check.checker import Checked, Checker
 from tapewright.source.limits import room_to_work
 
 _FILES_WORTH_A_PROCESS = 100
-_FILES_IN_A_BATCH = 16
+_FILES_IN_A_BATCH = 8
 
 
 def check_files(files: list[Path]) -> list[Checked]:

@@ -18,6 +18,7 @@ from tapewright.record.schedule import Schedule
 from tapewright.record.values import Value
 from tapewright.rules.diagnosis import diagnose
 from tapewright.rules.dialect import Dialect
+from tapewright.source.limits import few_collections
 
 _RECENT_CALLS = 8
 _MAX_FLOWCHARTS = 24
@@ -127,8 +128,9 @@ class Examiner:
         event = held.call
         if event.zeroed and not held.vanishes:  # a dead ReLU on one batch cuts nothing
             event = replace(event, zeroed=set())
-        call = calls.describe(event, self._trips, held.update, held.also_trained, vanishes=held.vanishes)
-        flow, faults, findings, site = diagnose(call, event.framework.phrases)
+        with few_collections():
+            call = calls.describe(event, self._trips, held.update, held.also_trained, vanishes=held.vanishes)
+            flow, faults, findings, site = diagnose(call, event.framework.phrases)
         self.on_search(flow)
         self.note_verdict(event.stack, site)
         self.note_run(event.stack, event)

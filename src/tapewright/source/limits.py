@@ -1,4 +1,4 @@
-"""Settings of Python's own that suit work on syntax trees."""
+"""Settings of Python's own that suit work on syntax trees and graphs."""
 
 import gc
 import sys
@@ -10,12 +10,22 @@ _RECURSION_LIMIT = 4000
 
 @contextmanager
 def room_to_work() -> Iterator[None]:
-    """A deep stack to follow calls on, and few collections: syntax trees are many objects and no cycles."""
-    limit, thresholds = sys.getrecursionlimit(), gc.get_threshold()
+    """A deep stack to follow calls on, and few collections."""
+    limit = sys.getrecursionlimit()
     sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+    try:
+        with few_collections():
+            yield
+    finally:
+        sys.setrecursionlimit(limit)
+
+
+@contextmanager
+def few_collections() -> Iterator[None]:
+    """Syntax trees and graphs are many objects, and all of them live until the work is done."""
+    thresholds = gc.get_threshold()
     gc.set_threshold(100_000)
     try:
         yield
     finally:
-        sys.setrecursionlimit(limit)
         gc.set_threshold(*thresholds)
