@@ -94,7 +94,7 @@ def test_folders_honour_gitignore_and_exclude_but_named_files_are_checked(projec
     project(dict.fromkeys([*skipped, "src/kept_gen.py", "top.py"], PREDICT))
     project(
         {
-            ".git/HEAD": "",
+            ".git/HEAD": "",  # Git refuses this repository, so the files are read
             ".gitignore": "runs/\n*_gen.py\n!\n",
             "src/.gitignore": "/local.py\n!kept_gen.py\n",
             "env/pyvenv.cfg": "",

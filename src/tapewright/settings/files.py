@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from tapewright.errors import UsageError
 from tapewright.findings import NotChecked
-from tapewright.settings.pyproject import Patterns, Settings
+from tapewright.settings.git import Ignored, ignored_in
+from tapewright.settings.pyproject import Settings
 from tapewright.settings.silencing import Silencer
 from tapewright.source.document import display_path
 from tapewright.source.ownership import INSTALL_FOLDERS
@@ -29,7 +30,8 @@ class _Folder(NamedTuple):
     path: Path
     real: str
     """With links resolved."""
-    ignores: list[Patterns]
+    ignored: Ignored | None
+    """None where Git has yet to be asked."""
     settings: Settings
 
 
@@ -43,9 +45,7 @@ def discover(
         if force_exclude and is_excluded(path, silencer):
             continue
         if path.is_dir():
-            inherited = _gitignores_above(path)
-            # A folder that is named is wanted, even if Git ignores it.
-            yield from _walk(path, [] if _is_ignored(inherited, path, folder=True) else inherited, silencer)
+            yield from walk(path, silencer)
         else:
             yield path
 
@@ -54,14 +54,14 @@ def is_excluded(path: Path, silencer: Silencer) -> bool:
     return silencer.settings(path.parent).excludes(path, folder=path.is_dir())
 
 
-def _walk(top: Path, inherited: list[Patterns], silencer: Silencer) -> Iterator[Path | NotChecked]:
+def walk(top: Path, silencer: Silencer, *, deep: bool = True) -> Iterator[Path | NotChecked]:
     """A linked folder is followed, once. Links come last, so that a folder goes by its own name."""
-    root = _Folder(top, os.path.realpath(top), inherited, silencer.settings(top))
+    root = _Folder(top, os.path.realpath(top), None, silencer.settings(top))
     pending, links = [root], list[_Folder]()
     visited = {str(above) for above in Path(root.real).parents}
     is_wanted = is_excluded(top, silencer)  # it was named, though the settings exclude it and all within it
     while pending or links:
-        folder, real, ignores, settings = pending.pop() if pending else links.pop(0)
+        folder, real, ignored, settings = pending.pop() if pending else links.pop(0)
         if real in visited:
             continue
         visited.add(real)
@@ -74,40 +74,23 @@ def _walk(top: Path, inherited: list[Patterns], silencer: Silencer) -> Iterator[
         is_output = folder.name in _BUILD_OUTPUT and "__init__.py" not in names
         if folder != top and ("pyvenv.cfg" in names or is_output):
             continue
-        ignores = ignores + _patterns(folder, ".gitignore") if ".gitignore" in names else ignores
+        if ignored is None or ".git" in names:
+            ignored = ignored_in(folder)
+        ignored = ignored.within(folder, names)
         settings = silencer.settings(folder) if "pyproject.toml" in names else settings
         below: list[_Folder] = []
         for entry in entries:
             is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
-            if entry.name not in _NEVER_SOURCE if is_folder else entry.name.lower().endswith(_SUFFIXES):
-                path = folder / entry.name
+            name = entry.name
+            if deep and name not in _NEVER_SOURCE if is_folder else name.lower().endswith(_SUFFIXES):
+                path = folder / name
                 is_left_out = not is_wanted and settings.excludes(path, folder=is_folder)
-                if is_left_out or _is_ignored(ignores, path, folder=is_folder):
+                if is_left_out or ignored.has(path, folder=is_folder):
                     continue
                 if not is_folder:
                     yield path
                 elif entry.is_symlink():
-                    links.append(_Folder(path, os.path.realpath(path), ignores, settings))
+                    links.append(_Folder(path, os.path.realpath(path), ignored.past_a_link(), settings))
                 else:
-                    below.append(_Folder(path, f"{real}{os.sep}{entry.name}", ignores, settings))
+                    below.append(_Folder(path, f"{real}{os.sep}{name}", ignored, settings))
         pending.extend(reversed(below))
-
-
-def _gitignores_above(folder: Path) -> list[Patterns]:
-    root = next((up for up in (folder, *folder.parents) if (up / ".git").exists()), None)
-    above = [up for up in reversed(folder.parents) if root and up.is_relative_to(root)]
-    excluded = _patterns(root, ".git/info/exclude") if root else []
-    return excluded + [patterns for up in above for patterns in _patterns(up, ".gitignore")]
-
-
-def _patterns(folder: Path, name: str) -> list[Patterns]:
-    try:
-        lines = (folder / name).read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    except OSError:
-        return []
-    return [Patterns(folder, filter(Patterns.is_valid, lines))]  # Git skips a line that it cannot read
-
-
-def _is_ignored(ignores: list[Patterns], path: Path, *, folder: bool) -> bool:
-    verdicts = (patterns.verdict(path, folder=folder) for patterns in reversed(ignores))
-    return next((verdict for verdict in verdicts if verdict is not None), False)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,32 +9,9 @@ from typing import Any, NamedTuple
 
 from tapewright.errors import UsageError, unknown_name
 from tapewright.rules import RULES, rule_named
+from tapewright.settings.patterns import Patterns
 
 _KEYS = ("select", "ignore", "per-file-ignores", "exclude", "strict")
-
-
-class Patterns:
-    """Patterns as in .gitignore, relative to one folder."""
-
-    def __init__(self, root: Path, patterns: Iterable[str]) -> None:
-        from pathspec import GitIgnoreSpec  # slow to import, and most runs have no pattern
-
-        self._root = root
-        self._spec = GitIgnoreSpec.from_lines(patterns)
-
-    @classmethod
-    def is_valid(cls, pattern: str) -> bool:
-        try:
-            cls(Path(), [pattern])
-        except (ValueError, re.error):
-            return False
-        return True
-
-    def verdict(self, path: Path, *, folder: bool = False) -> bool | None:
-        """True if the last pattern to match names the path, False if it is a `!`, None with no match."""
-        if not path.is_relative_to(self._root):
-            return None
-        return self._spec.check_file(path.relative_to(self._root).as_posix() + "/" * folder).include
 
 
 class Settings(NamedTuple):
@@ -46,10 +22,10 @@ class Settings(NamedTuple):
     strict: bool = False
 
     def excludes(self, path: Path, *, folder: bool = False) -> bool:
-        return bool(self.exclude and self.exclude.verdict(path, folder=folder))
+        return bool(self.exclude and self.exclude.cover(path, folder=folder))
 
     def ignores_in(self, path: Path, rule: str) -> bool:
-        return any(rule in rules and files.verdict(path) for files, rules in self.per_file_ignores)
+        return any(rule in rules and files.cover(path) for files, rules in self.per_file_ignores)
 
 
 class SettingsFinder:
