@@ -54,6 +54,8 @@ class Checker:
             self._skip(shown, error.reason)
         except RecursionError:
             self._skip(shown, "nested too deeply to follow")
+        except MemoryError:
+            self._skip(shown, "following it took all the memory")
         return self._checked
 
     def _check_python(self, text: str, path: str) -> None:

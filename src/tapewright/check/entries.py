@@ -6,10 +6,12 @@ not reached that way, with arguments about which nothing is known.
 
 from __future__ import annotations
 
-import ast
+from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from operator import attrgetter
 
 from tapewright.analysis import Fault
 from tapewright.findings import Finding, Site
@@ -26,14 +28,16 @@ from tapewright.interpret.scopes import Scope
 from tapewright.interpret.values import ANYTHING
 from tapewright.rules.diagnosis import diagnose, unknown_site
 from tapewright.source.document import Document
-from tapewright.source.mentions import calls_named, holds
+from tapewright.source.mentions import calls_named
 from tapewright.source.places import callee_name
 
 LIBRARIES = [framework.library() for framework in FRAMEWORKS]
 TRAINING_CALLS = [name for library in LIBRARIES for name in library.TRAINING_CALLS]
 
 _CALLER_LEVELS = 2
-_MOST_STEPS_IN_A_FILE = 2 * MAX_STEPS
+_STEPS_IN_ANY_FILE = 2 * MAX_STEPS
+_CHARACTERS_FOR_A_STEP = 2
+_line = attrgetter("lineno")
 
 
 @dataclass
@@ -52,7 +56,8 @@ class Exploration:
         self._scope.state["__name__"] = Const("__main__")
         self._m = Interpreter(project, documents[0], self._scope)
         self._m.whole_program = whole
-        self._steps_left = _MOST_STEPS_IN_A_FILE
+        size = sum(len(document.text) for document in documents)
+        self._steps_left = max(_STEPS_IN_ANY_FILE, size // _CHARACTERS_FOR_A_STEP)
         self.results = Results()
         self.complete = True
         self._explore(self._from_the_top)
@@ -71,10 +76,11 @@ class Exploration:
         m.gradients, m.defined, m.at_exit = [], [], []
         m.steps_left = allowance = min(MAX_STEPS, self._steps_left)
         try:
-            start()
-            m.whole_program = False
-            for finish in m.at_exit:
-                finish()
+            with m.limited_memory():
+                start()
+                m.whole_program = False
+                for finish in m.at_exit:
+                    finish()
         except TooLongError:
             self.complete = m.whole_program = False
             for request in m.gradients:  # what the program does with them later was not seen
@@ -147,24 +153,24 @@ def _callers_first(functions: list[Function]) -> list[Function]:
     """The functions that train, after those that call them: a caller shows what the arguments are."""
     rest, ordered, wanted = functions, list[Function](), TRAINING_CALLS
     for _ in range(_CALLER_LEVELS + 1):
-        found = {each: calls_named(each, wanted) for each in {function.document for function in rest}}
-        level = [f for f in rest if any(holds(f.node, call) for call in found[f.document])]
+        level = _callees(rest, wanted)
         if not level:
             break
         wanted = [function.name for function in level if not function.name.startswith("__")]
-        ordered = sorted(level, key=partial(_callers_among, level, _calls_in(level, wanted))) + ordered
+        among_them = _callees(list(level), wanted).values() if len(level) > 1 else ()
+        callers = Counter(name for names in among_them for name in names)
+        ordered = sorted(level, key=lambda function: callers[function.name]) + ordered
         rest = [function for function in rest if function not in level]
     return ordered
 
 
-def _calls_in(functions: list[Function], names: list[str]) -> list[ast.Call]:
-    return (
-        [call for each in {f.document for f in functions} for call in calls_named(each, names)]
-        if functions[1:]
-        else []
-    )
-
-
-def _callers_among(functions: list[Function], calls: list[ast.Call], callee: Function) -> int:
-    own = [call for call in calls if callee_name(call) == callee.name]
-    return sum(any(holds(function.node, call) for call in own) for function in functions)
+def _callees(functions: list[Function], names: list[str]) -> dict[Function, set[str | None]]:
+    """For each function that calls any of these names: which of them."""
+    calls = {each: sorted(calls_named(each, names), key=_line) for each in {f.document for f in functions}}
+    found = {}
+    for function in functions:
+        node, own = function.node, calls[function.document]
+        first = bisect_left(own, node.lineno, key=_line)
+        if held := own[first : bisect_right(own, node.end_lineno or node.lineno, key=_line)]:
+            found[function] = set(map(callee_name, held))
+    return found

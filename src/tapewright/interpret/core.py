@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
@@ -19,6 +20,8 @@ from tapewright.source.document import Document, Spanned
 from tapewright.source.places import Place
 
 MAX_STEPS = 100_000
+_VALUES_IN_A_STEP = 4
+_MOST_ITEMS = 10_000
 
 Handler = Callable[["Machine", "Arguments"], "Value"]
 Member = Callable[["Machine", "Data", "Arguments"], "Value | None"]
@@ -33,12 +36,28 @@ _CHOICES = DISCRETE | {Op.KEY, Op.CONDITION}
 _is_learned, _is_symbolic = attrgetter("learned"), attrgetter("symbolic")  # for the hottest two lines
 
 
+class TooLongError(Exception):
+    """Following the program any further would take too long, or too much memory."""
+
+
+class _Room:
+    """How many more values may be made. One step can make any number, and with no machine at hand."""
+
+    left = math.inf
+
+
+_room = _Room()
+
+
 class Value:
     """Each method is one thing that Python can do to an object. The defaults say that anything may result."""
 
     name = ""
 
     def __init__(self) -> None:
+        _room.left -= 1
+        if _room.left < 0:
+            raise TooLongError
         self.serial = next_serial()
         self.state: dict[Hashable, Value] = {}
         """All that can change. It is written through the undo log, so that a branch can be undone."""
@@ -108,6 +127,9 @@ class Items(Value):
     def __init__(self, values: Iterable[Value], *, exact: bool = True, certain: bool = True) -> None:
         super().__init__()
         self.values = tuple(values)
+        _room.left -= len(self.values) // 8
+        if len(self.values) > _MOST_ITEMS:  # most likely repeats, as in a list that is doubled
+            self.values, exact = tuple(dict.fromkeys(self.values)), False
         self.exact = exact and certain
         """One value for each element, in order. Otherwise a value may stand for any number of them."""
         self.certain = certain
@@ -228,10 +250,6 @@ class Data(AbstractNode, Value):
         return (self.stored,) if self.stored else ()
 
 
-class TooLongError(Exception):
-    """Following the program any further would take too long."""
-
-
 class Context(NamedTuple):
     document: Document
     scope: Value
@@ -281,6 +299,16 @@ class Machine(ABC):
         self.steps_left -= steps
         if self.steps_left < 0:
             raise TooLongError
+
+    @contextmanager
+    def limited_memory(self) -> Iterator[None]:
+        """Ties the values that may be made to the steps that are left, so that neither outruns the other."""
+        _room.left = self.steps_left * _VALUES_IN_A_STEP
+        try:
+            yield
+        finally:
+            self.steps_left = min(self.steps_left, int(_room.left) // _VALUES_IN_A_STEP)
+            _room.left = math.inf
 
     @contextmanager
     def within(self, context: Context) -> Iterator[None]:
@@ -349,7 +377,7 @@ class Machine(ABC):
                 objects.append(value)
             else:
                 pending += contents
-        self.steps_left -= len(pending) // 4
+        self.spend(len(pending) // 4)
         return data, objects
 
     def node(self, kind: Kind, op: Op, inputs: Iterable[Value] = (), maybe: Iterable[Value] = ()) -> Data:

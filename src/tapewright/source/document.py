@@ -5,8 +5,10 @@ from __future__ import annotations
 import ast
 import os
 import re
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from tapewright.findings import Location
 
@@ -40,6 +42,11 @@ class Document:
     @cached_property
     def parents(self) -> dict[ast.AST, ast.AST]:
         return {child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)}
+
+    @cached_property
+    def searches(self) -> dict[Hashable, Any]:
+        """What has been looked for in it, so that a long file is not searched once for each of its parts."""
+        return {}
 
     def locate(self, node: Spanned) -> Location:
         end_line = node.end_lineno or node.lineno

@@ -9,34 +9,46 @@ import ast
 import re
 from bisect import bisect_left
 from collections.abc import Collection, Iterator
+from itertools import pairwise
 from typing import Any
 
 from tapewright.source.document import Document
 from tapewright.source.places import callee_name
 
 _WITH_LINES = (ast.stmt, ast.expr)
+_OPENS, _ANY_CALL = re.compile(r"\s*\("), re.compile(r"\b(\w+)\s*\(")
+_MOST_SEPARATE_SEARCHES = 30
 
 
-def nodes_near(document: Document, pattern: str) -> Iterator[ast.AST]:
+def nodes_near(document: Document, pattern: str) -> list[ast.AST]:
     """Every node that touches a line on which the pattern matches, outer ones first."""
-    text = "\n".join(document.lines) if "\r" in document.text else document.text
-    lines, start, line = [], 0, 1
-    for match in re.finditer(pattern, text):
-        line, start = line + text.count("\n", start, match.start()), match.start()
-        lines.append(line)
-    pending: list[ast.AST] = [document.tree] if lines else []
-    for node in pending:
-        yield node
-        for name in node._fields:
-            held: Any = getattr(node, name, None)
-            pending += [
-                child for child in (held if type(held) is list else (held,)) if _touches(child, lines)
-            ]
+    if pattern not in document.searches:
+        starts = [match.start() for match in re.finditer(pattern, _text(document))]
+        document.searches[pattern] = _nodes_at(document, starts)
+    found: list[ast.AST] = document.searches[pattern]
+    return found
 
 
 def calls_named(document: Document, names: Collection[str]) -> list[ast.Call]:
-    nodes = nodes_near(document, rf"(?:{'|'.join(map(re.escape, names))})\s*\(") if names else ()
-    return [node for node in nodes if isinstance(node, ast.Call) and callee_name(node) in names]
+    wanted = frozenset(names)
+    if wanted not in document.searches:
+        nodes = _nodes_at(document, sorted(call_starts(_text(document), wanted)))
+        document.searches[wanted] = [node for node in nodes if callee_name(node) in wanted]
+    found: list[ast.Call] = document.searches[wanted]
+    return found
+
+
+def call_starts(text: str, names: Collection[str]) -> Iterator[int]:
+    """Where the text looks like a call of one of these names, in any order."""
+    if len(names) > _MOST_SEPARATE_SEARCHES:
+        yield from (call.start() for call in _ANY_CALL.finditer(text) if call[1] in names)
+        return
+    for name in names:  # several times as fast as one pattern with alternatives
+        start = text.find(name)
+        while start >= 0:
+            if _OPENS.match(text, start + len(name)):
+                yield start
+            start = text.find(name, start + 1)
 
 
 def defines(document: Document, name: str) -> bool:
@@ -58,6 +70,22 @@ def imported_modules(document: Document) -> set[str]:
 def holds(outer: ast.stmt | ast.expr, inner: ast.stmt | ast.expr) -> bool:
     """Going by their lines."""
     return outer.lineno <= inner.lineno <= (outer.end_lineno or outer.lineno)
+
+
+def _text(document: Document) -> str:
+    return "\n".join(document.lines) if "\r" in document.text else document.text
+
+
+def _nodes_at(document: Document, starts: list[int]) -> list[ast.AST]:
+    text, lines, line = _text(document), [], 1
+    for previous, start in pairwise([0, *starts]):
+        lines.append(line := line + text.count("\n", previous, start))
+    found: list[ast.AST] = [document.tree] if lines else []
+    for node in found:
+        for name in node._fields:
+            held: Any = getattr(node, name, None)
+            found += [child for child in (held if type(held) is list else (held,)) if _touches(child, lines)]
+    return found
 
 
 def _touches(node: object, lines: list[int]) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import codecs
 import os
+import re
 import stat
 import tokenize
 import warnings
@@ -15,6 +16,7 @@ from tapewright.source.document import Document, display_path
 
 MAX_SOURCE_BYTES = 4_000_000
 MAX_NOTEBOOK_BYTES = 200_000_000  # most of a notebook is its saved outputs
+_LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)?")
 
 
 class UnreadableError(UsageError):
@@ -58,7 +60,8 @@ def decode(raw: bytes, path: str) -> tuple[str, str]:
         if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # as Windows PowerShell saves it
             encoding = "utf-16"
         else:
-            encoding, _ = tokenize.detect_encoding(iter(raw.splitlines(keepends=True)).__next__)
+            lines = (line[0] for line in _LINE.finditer(raw))
+            encoding, _ = tokenize.detect_encoding(lines.__next__)
         return raw.decode(encoding), encoding
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
