@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tapewright import trace
-from tapewright.rules import RULES, pages
+from tapewright.rules import ALL_RULES, RULES, pages
 
 every_rule = pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
 
@@ -32,6 +32,13 @@ def test_the_examples_under_check(rule, check):
     assert [finding.rule for finding in check(rule.bad).findings] == [rule.name]
 
 
+@pytest.mark.parametrize("name", sorted(ALL_RULES.keys() - RULES.keys()))
+def test_the_examples_of_comments(name, check):
+    good, bad = check(ALL_RULES[name].good), check(ALL_RULES[name].bad)
+    assert (good.findings, good.warnings) == ([], [])
+    assert [warning.rule for warning in bad.warnings] == [name]
+
+
 def test_the_manual_is_current():
     folder = Path(__file__).parents[2] / "docs" / "rules"
     written = {page.name: page.read_text(encoding="utf-8") for page in folder.iterdir()}
@@ -42,7 +49,7 @@ def test_explain_prints_a_rule_or_lists_them(tapewright):
     status, out, _ = tapewright("explain", "predict")
     assert status == 0
     assert "-     logits = policy.predict(states, verbose=0)\n+     logits = policy(states)" in out
-    assert [line.split()[0] for line in tapewright("explain")[1].splitlines()] == list(RULES)
+    assert [line.split()[0] for line in tapewright("explain")[1].splitlines()] == list(ALL_RULES)
 
 
 def test_explain_suggests_the_nearest_rule(tapewright):

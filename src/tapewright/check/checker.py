@@ -12,9 +12,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from tapewright.check import other_frameworks
+from tapewright.check.comments import Comment, comments_of
 from tapewright.check.entries import LIBRARIES, TRAINING_CALLS, Exploration, Results
 from tapewright.findings import NotChecked
 from tapewright.interpret.project import Project
+from tapewright.settings.comments import MENTION
 from tapewright.source import reading
 from tapewright.source.document import Document, display_path
 from tapewright.source.reading import UnreadableError
@@ -30,12 +32,14 @@ class Checked(Results):
     """One file."""
 
     not_checked: list[NotChecked] = field(default_factory=list)
+    comments: list[Comment] = field(default_factory=list)
     was_read: bool = False
 
 
 class Checker:
-    def __init__(self) -> None:
-        self._project, self._checked = Project(), Checked()
+    def __init__(self, about: frozenset[str] | None = None) -> None:
+        """With `about`, the files are mere importers, and only what concerns these paths is wanted."""
+        self._project, self._checked, self._about = Project(), Checked(), about
 
     def check(self, path: Path, content: bytes | None = None) -> Checked:
         """Check the file, or this content as if it were the file."""
@@ -49,7 +53,7 @@ class Checker:
                 self._check_notebook(raw, shown)
             else:
                 self._check_python(reading.decode(raw, shown)[0], shown)
-            self._checked.was_read = True
+            self._checked.was_read = self._about is None
         except UnreadableError as error:
             self._skip(shown, error.reason)
         except RecursionError:
@@ -60,7 +64,10 @@ class Checker:
 
     def _check_python(self, text: str, path: str) -> None:
         # Most files of a project have nothing to follow, and only need to be known to parse.
-        if _is_relevant(text) or other_frameworks.may_train(text) or not _compiles(text):
+        if _is_relevant(text) or (
+            self._about is None
+            and (other_frameworks.may_train(text) or MENTION.search(text) or not _compiles(text))
+        ):
             self._explore(self._project, [_document(text, path)], whole=True)
 
     def _check_notebook(self, raw: bytes, path: str) -> None:
@@ -87,15 +94,14 @@ class Checker:
             return None
 
     def _explore(self, project: Project, documents: list[Document], *, whole: bool) -> None:
-        framework, unread = other_frameworks.unread_calls(documents)
-        if unread:
-            self._checked.sites += unread
-            self._skip(documents[0].path, f"it takes gradients with {framework}, which is not read yet")
+        if self._about is None:
+            self._checked.comments += [comment for each in documents for comment in comments_of(each)]
+            framework, unread = other_frameworks.unread_calls(documents)
+            if unread:
+                self._checked.sites += unread
+                self._skip(documents[0].path, f"it takes gradients with {framework}, which is not read yet")
         if any(_is_relevant(document.text) for document in documents):
-            exploration = Exploration(project, documents, whole=whole)
-            self._checked.findings += exploration.results.findings
-            self._checked.sites += exploration.results.sites
-            self._checked.provisional += exploration.results.provisional
+            exploration = Exploration(project, documents, self._checked, whole=whole, about=self._about)
             if not exploration.complete:
                 self._skip(documents[0].path, "followed only in part: it has too many paths")
 

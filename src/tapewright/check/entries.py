@@ -13,10 +13,11 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import attrgetter
 
-from tapewright.analysis import Fault
-from tapewright.findings import Finding, Site
+from tapewright.analysis import Fault, Flow, Terms
+from tapewright.check.concern import concerns_call, concerns_fault
+from tapewright.findings import Finding, Location, Site
 from tapewright.frameworks import FRAMEWORKS, framework_named
-from tapewright.graph import Unknown
+from tapewright.graph import Op, Unknown
 from tapewright.interpret import calls
 from tapewright.interpret.classes import Class, is_placeholder
 from tapewright.interpret.core import MAX_STEPS, Arguments, Const, TooLongError, Value
@@ -28,7 +29,7 @@ from tapewright.interpret.scopes import Scope
 from tapewright.interpret.values import ANYTHING
 from tapewright.rules.diagnosis import diagnose, unknown_site
 from tapewright.source.document import Document
-from tapewright.source.mentions import calls_named
+from tapewright.source.mentions import FunctionKey, calls_named, key_of
 from tapewright.source.places import callee_name
 
 LIBRARIES = [framework.library() for framework in FRAMEWORKS]
@@ -46,22 +47,37 @@ class Results:
     sites: list[Site] = field(default_factory=list)
     provisional: list[Site] = field(default_factory=list)
     """Unknown for want of a caller. A verdict that is reached from another file takes their place."""
+    followed: set[FunctionKey] = field(default_factory=set)
+    takes_gradients: bool = False
+    has_doubts: bool = False
+    """`run` may find a fault that is not among the findings, even if the provisional sites are settled."""
 
 
 class Exploration:
-    """Follows one file or notebook. `complete` is False if some of it was too long to follow."""
+    """Follows one file or notebook into the results. `complete` is False if some of it was too long."""
 
-    def __init__(self, project: Project, documents: list[Document], *, whole: bool) -> None:
+    def __init__(
+        self,
+        project: Project,
+        documents: list[Document],
+        results: Results,
+        *,
+        whole: bool,
+        about: frozenset[str] | None,
+    ) -> None:
         self._documents, self._scope = documents, Scope()
         self._scope.state["__name__"] = Const("__main__")
         self._m = Interpreter(project, documents[0], self._scope)
         self._m.whole_program = whole
         size = sum(len(document.text) for document in documents)
         self._steps_left = max(_STEPS_IN_ANY_FILE, size // _CHARACTERS_FOR_A_STEP)
-        self.results = Results()
+        self._results, self._about = results, about
+        self._judged: set[Location] = set()
         self.complete = True
         self._explore(self._from_the_top)
         self._list_calls_not_followed()
+        results.followed.update(map(key_of, self._m.followed))
+        results.has_doubts |= self._m.unseen_code_ran
 
     def _from_the_top(self) -> None:
         m = self._m
@@ -99,24 +115,41 @@ class Exploration:
     def _judge(self, request: Request, *, is_from_the_top: bool) -> None:
         framework, rules = framework_named(request.framework), request.rules
         call = calls.describe(request, framework, self._m.gradients)
-        _, _, findings, site = diagnose(call, framework.phrases, partial(_is_among, rules))
-        self.results.findings += findings
-        for place in [*request.repeated_at, *[request.place] * (not request.is_supposed)]:
-            is_provisional = (
-                site.verdict == "unknown" and not is_from_the_top and place.document in self._documents
-            )
-            sites = self.results.provisional if is_provisional else self.results.sites
-            sites.append(replace(site, location=place.location))
+        flow, faults, findings, site = diagnose(call, framework.phrases, partial(_is_among, rules))
+        results, is_wanted = self._results, True
+        if self._about is not None:
+            pairs = zip(faults, findings, strict=True)
+            findings = [each for fault, each in pairs if concerns_fault(self._about, flow, fault, each)]
+            is_wanted = bool(findings) if faults else concerns_call(self._about, flow)
+        results.findings += findings
+        is_open = site.verdict == "unknown" and not is_from_the_top
+        places = [*request.repeated_at, *[request.place] * (not request.is_supposed)]
+        for place in places:
+            self._judged.add(place.location)
+            is_provisional = is_open and place.document in self._documents
+            if is_wanted:
+                sites = results.provisional if is_provisional else results.sites
+                sites.append(replace(site, location=place.location))
+        results.takes_gradients |= bool(places)
+        awaits_caller = (
+            is_open and is_wanted and [place.document in self._documents for place in places] == [True]
+        )
+        if rules is not None or (site.verdict == "unknown" and not awaits_caller):
+            results.has_doubts = True
+        elif faults:
+            results.has_doubts = results.has_doubts or _may_hide_a_fault(flow)
 
     def _list_calls_not_followed(self) -> None:
-        judged = {site.location for site in (*self.results.sites, *self.results.provisional)}
         reason = (
             "was never reached" if self.complete else "was not reached, since the file has too many paths"
         )
         for call in (c for each in self._documents for f in FRAMEWORKS for c in f.gradient_calls(each)):
-            if call.location not in judged and call.node not in self._m.own_calls:
+            if call.location not in self._judged and call.node not in self._m.own_calls:
                 doubt = self._m.unfollowed.get(call.node) or Unknown(call, reason)
-                self.results.provisional.append(unknown_site(call, doubt))
+                if self._about is None:
+                    self._results.provisional.append(unknown_site(call, doubt))
+                else:
+                    self._results.has_doubts = True
 
     def _forget_globals(self) -> None:
         """Functions that are not followed may have set the flags and filled the lists."""
@@ -143,6 +176,12 @@ class Exploration:
             if owner and function.parameters[:1] == ["self"]:
                 receiver = [owner.new(m) if function.name == "__init__" else owner.any_instance(m)]
             function.call(m, Arguments([*receiver], spread=[ANYTHING]))
+
+
+def _may_hide_a_fault(flow: Flow) -> bool:
+    """A call with a fault is not asked for its doubts, and may have a second fault where it is unknown."""
+    is_unsure = any(node.unknown or (node.op is Op.CHOICE and node.inputs[1:]) for node in flow.ancestors)
+    return is_unsure or bool(Terms(flow).doubtful)
 
 
 def _is_among(rules: frozenset[str] | None, fault: Fault) -> bool:

@@ -103,11 +103,7 @@ class Import(Deferred):
         return load(m, folder.joinpath(*self._dotted.split("."))) if folder else None
 
     def _folder(self, m: Machine) -> Path | None:
-        folders = Path(self._path).resolve().parents
-        if self._level:
-            return folders[self._level - 1] if self._level < len(folders) else None
         top = self._dotted.partition(".")[0]
-        if top in SPELLINGS or top in FAMILIES or top in SPELLINGS.values():
+        if not self._level and (top in SPELLINGS or top in FAMILIES or top in SPELLINGS.values()):
             return None  # modelled, even where its source is at hand
-        roots = m.project.roots(folders[0])
-        return next((root for root in roots if m.project.holds(root, top)), None)
+        return m.project.import_folder(self._path, self._level, top)

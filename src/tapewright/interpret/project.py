@@ -20,6 +20,8 @@ class Project:
         self.modules: dict[Path, Any] = {}
         """Those imported so far, with None for one that could not be."""
         self._roots: dict[Path, list[Path]] = {}
+        self._folders: dict[str, list[Path]] = {}
+        self._holders: dict[tuple[Path, str], Path | None] = {}
         self._defined: dict[tuple[Path, str], bool] = {}
 
     def source_of(self, stem: Path) -> Document | None:
@@ -34,7 +36,7 @@ class Project:
     def has_folder(self, stem: Path) -> bool:
         return stem.is_dir() or any(stem in file.parents for file in self._written)
 
-    def holds(self, root: Path, name: str) -> bool:
+    def _holds(self, root: Path, name: str) -> bool:
         """Whether a module or package of this name can be imported from this folder."""
         if any(root / name in file.parents for file in self._written):
             return True
@@ -43,7 +45,19 @@ class Project:
         except OSError:
             return False
 
-    def roots(self, folder: Path) -> list[Path]:
+    def import_folder(self, importer: str, level: int, top: str) -> Path | None:
+        """Where an import in this file starts, given its number of leading dots and its first name."""
+        if importer not in self._folders:
+            self._folders[importer] = list(Path(importer).resolve().parents)
+        folders = self._folders[importer]
+        if level:
+            return folders[level - 1] if level < len(folders) else None
+        key = folders[0], top
+        if key not in self._holders:
+            self._holders[key] = next((r for r in self._roots_of(folders[0]) if self._holds(r, top)), None)
+        return self._holders[key]
+
+    def _roots_of(self, folder: Path) -> list[Path]:
         """Where a file in this folder may import from: beside it, above its package, its project's root."""
         if folder not in self._roots:
             folders = [folder, *folder.parents]

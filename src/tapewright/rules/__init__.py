@@ -5,15 +5,18 @@ from pkgutil import iter_modules
 
 from tapewright.errors import UsageError, unknown_name
 from tapewright.rules import catalog
-from tapewright.rules.rule import Rule
+from tapewright.rules.of_comments import INVALID, UNUSED
+from tapewright.rules.rule import Rule, RuleText
 
-__all__ = ["RULES", "Rule", "rule_named"]
+__all__ = ["ALL_RULES", "RULES", "Rule", "RuleText", "rule_named"]
 
 _MODULES = (import_module(f"{catalog.__name__}.{found.name}") for found in iter_modules(catalog.__path__))
 RULES: dict[str, Rule] = {module.RULE.name: module.RULE for module in _MODULES}
+"""Those about gradients."""
+ALL_RULES: dict[str, RuleText] = {rule.name: rule for rule in (*RULES.values(), INVALID, UNUSED)}
 
 
-def rule_named(name: str) -> Rule:
-    if name not in RULES:
-        raise UsageError(unknown_name("rule", name, RULES))
-    return RULES[name]
+def rule_named(name: str) -> RuleText:
+    if name not in ALL_RULES:
+        raise UsageError(unknown_name("rule", name, ALL_RULES))
+    return ALL_RULES[name]

@@ -10,13 +10,14 @@ import textwrap
 from pathlib import Path
 
 from tapewright.atomic import replacing
-from tapewright.rules import RULES, Rule
+from tapewright.rules import ALL_RULES, RULES, RuleText
 
 _INDEX = """\
 # Rules
 
-A rule names the cause of a fault. `run` and `check` share the rules, and `tapewright explain RULE` prints the
-same text as these pages. To silence one, see [configuration](../configuration.md).
+A rule names the cause of a fault. `run` and `check` share the rules, except that only `check` judges
+comments. `tapewright explain RULE` prints the same text as these pages. To silence one, see
+[configuration](../configuration.md).
 
 | Rule | Fault |
 |---|---|
@@ -39,8 +40,12 @@ def _wrapped(text: str, bullet: str = "") -> str:
     return textwrap.fill(text, 80, initial_indent=bullet, subsequent_indent=indent, break_on_hyphens=False)
 
 
-def explanation(rule: Rule) -> str:
+def explanation(rule: RuleText) -> str:
     silencing = f"If it is meant, end the line with `# tapewright: ignore[{rule.name}]`."
+    if rule.name not in RULES:
+        silencing = (
+            f"If it is meant, add `{rule.name}` to the names in the comment, or to the `ignore` setting."
+        )
     blocks = [
         f"# {rule.name}",
         *map(_wrapped, [rule.summary, *rule.paragraphs]),
@@ -54,14 +59,16 @@ def explanation(rule: Rule) -> str:
 
 
 def summaries() -> str:
-    width = max(map(len, RULES))
-    return "".join(f"{rule.name:{width}}  {rule.summary}\n" for rule in RULES.values())
+    width = max(map(len, ALL_RULES))
+    return "".join(f"{rule.name:{width}}  {rule.summary}\n" for rule in ALL_RULES.values())
 
 
 def manual() -> dict[str, str]:
     """The text of each page, by file name."""
-    rows = "\n".join(f"| [`{name}`]({name}.md) | {rule.summary} |" for name, rule in RULES.items())
-    return {"README.md": _INDEX.format(rows=rows)} | {f"{r.name}.md": explanation(r) for r in RULES.values()}
+    rows = "\n".join(f"| [`{name}`]({name}.md) | {rule.summary} |" for name, rule in ALL_RULES.items())
+    return {"README.md": _INDEX.format(rows=rows)} | {
+        f"{r.name}.md": explanation(r) for r in ALL_RULES.values()
+    }
 
 
 if __name__ == "__main__":

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from tapewright.analysis import Fault, Flow
 from tapewright.findings import Level
 from tapewright.rules.wording import Wording, Words
 
 
-class Rule(NamedTuple):
+@dataclass(eq=False, repr=False)
+class RuleText:
     name: str
     summary: str
     """One sentence."""
@@ -20,10 +21,6 @@ class Rule(NamedTuple):
     remedies: tuple[str, ...]
     example: str
     """A whole program as a diff: `- ` marks the lines that have the fault, `+ ` those that mend it."""
-    describe: Callable[[Fault, Wording], Words]
-    find: Callable[[Flow], Iterable[Fault]] | None = None
-    """None for a rule whose faults come from the search for cuts."""
-    level: Level = "error"
 
     @property
     def paragraphs(self) -> list[str]:
@@ -43,3 +40,13 @@ class Rule(NamedTuple):
 
     def _without(self, mark: str) -> str:
         return "".join(f"{line[2:]}\n" for line in self.diff.splitlines() if not line.startswith(mark))
+
+
+@dataclass(eq=False, repr=False)
+class Rule(RuleText):
+    """One about gradients."""
+
+    describe: Callable[[Fault, Wording], Words]
+    find: Callable[[Flow], Iterable[Fault]] | None = None
+    """None for a rule whose faults come from the search for cuts."""
+    level: Level = "error"

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
 from tapewright.errors import UsageError
 from tapewright.findings import NotChecked
-from tapewright.settings.git import Ignored, ignored_in
+from tapewright.settings.git import Ignored, ignored_in, repository_of
 from tapewright.settings.pyproject import Settings
 from tapewright.settings.silencing import Silencer
 from tapewright.source.document import display_path
@@ -24,6 +26,7 @@ _NEVER_SOURCE = {
     *INSTALL_FOLDERS,
 }
 _BUILD_OUTPUT = {"_build", "dist"}  # unless it is a package, as one for distributed training may be
+_DEPTH_WITHOUT_A_ROOT = 2
 
 
 class _Folder(NamedTuple):
@@ -54,7 +57,27 @@ def is_excluded(path: Path, silencer: Silencer) -> bool:
     return silencer.settings(path.parent).excludes(path, folder=path.is_dir())
 
 
-def walk(top: Path, silencer: Silencer, *, deep: bool = True) -> Iterator[Path | NotChecked]:
+def surroundings(folder: Path) -> tuple[Path, float] | None:
+    """Where to look for the files that import from this folder, and how many levels down.
+
+    That is its project. With no sign of one it is only the neighbourhood, and never a whole home folder.
+    """
+    if not INSTALL_FOLDERS.isdisjoint(folder.parts):
+        return None
+    home = Path(os.path.realpath(os.path.expanduser("~")))  # noqa: PTH111  (it never raises)
+    above = [up for up in (folder, *folder.parents) if not home.is_relative_to(up)]
+    marked = (
+        up for up in above if any(os.path.lexists(up / mark) for mark in ("pyproject.toml", "setup.py"))
+    )
+    repository = repository_of(folder)
+    if root := repository if repository in above else next(marked, None):
+        return root, math.inf
+    packages = list(takewhile(lambda up: os.path.lexists(up / "__init__.py"), above))
+    near = [up for up in above if up in (folder, Path.cwd(), *packages, *(each.parent for each in packages))]
+    return (near[-1], above.index(near[-1]) + _DEPTH_WITHOUT_A_ROOT) if near else None
+
+
+def walk(top: Path, silencer: Silencer, depth: float = math.inf) -> Iterator[Path | NotChecked]:
     """A linked folder is followed, once. Links come last, so that a folder goes by its own name."""
     root = _Folder(top, os.path.realpath(top), None, silencer.settings(top))
     pending, links = [root], list[_Folder]()
@@ -79,6 +102,7 @@ def walk(top: Path, silencer: Silencer, *, deep: bool = True) -> Iterator[Path |
         ignored = ignored.within(folder, names)
         settings = silencer.settings(folder) if "pyproject.toml" in names else settings
         below: list[_Folder] = []
+        deep = len(folder.parts) - len(top.parts) < depth
         for entry in entries:
             is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
             name = entry.name

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tapewright.errors import UsageError, unknown_name
-from tapewright.rules import RULES, rule_named
+from tapewright.rules import ALL_RULES, rule_named
 from tapewright.settings.patterns import Patterns
 
 _KEYS = ("select", "ignore", "per-file-ignores", "exclude", "strict")
 
 
 class Settings(NamedTuple):
-    select: frozenset[str] = frozenset(RULES)
+    select: frozenset[str] = frozenset(ALL_RULES)
     ignore: frozenset[str] = frozenset()
     per_file_ignores: tuple[tuple[Patterns, frozenset[str]], ...] = ()
     exclude: Patterns | None = None
@@ -77,7 +77,7 @@ def _parse(table: dict[str, Any], root: Path) -> Settings:
         raise UsageError(f"`strict` must be true or false, not {strict!r}")
     return Settings(
         strict=strict,
-        select=rule_names(_strings(table.get("select", list(RULES)), "select")),
+        select=rule_names(_strings(table.get("select", list(ALL_RULES)), "select")),
         ignore=rule_names(_strings(table.get("ignore", []), "ignore")),
         per_file_ignores=tuple(
             (Patterns(root, [files]), rule_names(_strings(rules, files))) for files, rules in per_file.items()

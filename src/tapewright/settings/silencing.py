@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
-import io
 import os
-import re
-import tokenize
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from tapewright.findings.model import Finding
+from tapewright.settings.comments import marks_in
 from tapewright.settings.pyproject import Settings, SettingsFinder, rule_names
-
-_IGNORE = re.compile(r"#\s*tapewright:\s*ignore(?:\s*\[(?P<rules>[^\]]*)\]|(?![\w-]|\s*\[))")
 
 
 class Silencer:
@@ -32,28 +27,14 @@ class Silencer:
         """The settings that govern this folder. Raises UsageError if they are wrong."""
         return self._finder.for_folder(self.absolute(folder))
 
-    def silences(self, finding: Finding) -> bool:
-        path = self.absolute(finding.location.path)
+    def enables(self, rule: str, file: str | Path) -> bool:
+        """Whether options and settings let this rule be reported in this file."""
+        path = self.absolute(file)
         settings = self.settings(path.parent)
         # As in Ruff, a selection on the command line replaces both lists of the settings.
         enabled = (self._select or settings.select - settings.ignore) - self._ignore
-        return (
-            finding.rule not in enabled
-            or settings.ignores_in(path, finding.rule)
-            or _ignored_by_comment(finding.location.text, finding.rule)
-        )
+        return rule in enabled and not settings.ignores_in(path, rule)
 
-
-def _ignored_by_comment(lines: str, rule: str) -> bool:
-    if "tapewright" not in lines:
-        return False
-    marks = (mark for comment in _comments(lines) for mark in _IGNORE.finditer(comment))
-    return any(mark["rules"] is None or rule in mark["rules"].replace(",", " ").split() for mark in marks)
-
-
-def _comments(lines: str) -> Iterator[str]:
-    """Real comments, not look-alikes in strings."""
-    # The lines may start or end in mid-statement. Open brackets make indentation and stray closers harmless.
-    tokens = tokenize.generate_tokens(io.StringIO("(" * 20 + lines + "\n").readline)
-    with contextlib.suppress(tokenize.TokenError, SyntaxError):
-        yield from (token.string for token in tokens if token.type == tokenize.COMMENT)
+    def silences(self, finding: Finding) -> bool:
+        rule, at = finding.rule, finding.location
+        return not self.enables(rule, at.path) or any(mark.silences(rule) for mark in marks_in(at.text))

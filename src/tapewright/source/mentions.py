@@ -7,13 +7,15 @@ from __future__ import annotations
 
 import ast
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator
 from itertools import pairwise
 from typing import Any
 
 from tapewright.source.document import Document
 from tapewright.source.places import callee_name
+
+FunctionKey = tuple[str, int, int, int | None]
 
 _WITH_LINES = (ast.stmt, ast.expr)
 _OPENS, _ANY_CALL = re.compile(r"\s*\("), re.compile(r"\b(\w+)\s*\(")
@@ -51,6 +53,23 @@ def call_starts(text: str, names: Collection[str]) -> Iterator[int]:
             start = text.find(name, start + 1)
 
 
+def nodes_on_lines(document: Document, lines: list[int]) -> list[list[ast.stmt | ast.expr]]:
+    """For each of these lines, which are in order: the nodes that touch it, outer ones first."""
+    found: list[list[ast.stmt | ast.expr]] = [[] for _ in lines]
+    for node in _touching(document, lines):
+        if isinstance(node, _WITH_LINES):
+            first, last = _first_line(node), node.end_lineno or node.lineno
+            for index in range(bisect_left(lines, first), bisect_right(lines, last)):
+                found[index].append(node)
+    return found
+
+
+def key_of(function: ast.AST) -> FunctionKey:
+    """The same each time that its file is parsed, and hardly ever that of another function."""
+    assert isinstance(function, _WITH_LINES)
+    return getattr(function, "name", ""), function.lineno, function.col_offset, function.end_lineno
+
+
 def defines(document: Document, name: str) -> bool:
     nodes = nodes_near(document, rf"def\s+{name}\b")
     return any(isinstance(node, ast.FunctionDef) and node.name == name for node in nodes)
@@ -80,6 +99,10 @@ def _nodes_at(document: Document, starts: list[int]) -> list[ast.AST]:
     text, lines, line = _text(document), [], 1
     for previous, start in pairwise([0, *starts]):
         lines.append(line := line + text.count("\n", previous, start))
+    return _touching(document, lines)
+
+
+def _touching(document: Document, lines: list[int]) -> list[ast.AST]:
     found: list[ast.AST] = [document.tree] if lines else []
     for node in found:
         for name in node._fields:
@@ -91,7 +114,11 @@ def _nodes_at(document: Document, starts: list[int]) -> list[ast.AST]:
 def _touches(node: object, lines: list[int]) -> bool:
     if not isinstance(node, _WITH_LINES):
         return isinstance(node, ast.AST) and bool(node._fields)
-    decorators = getattr(node, "decorator_list", None)
-    first = (decorators[0] if decorators else node).lineno
+    first = _first_line(node)
     index = bisect_left(lines, first)
     return index < len(lines) and lines[index] <= (node.end_lineno or first)
+
+
+def _first_line(node: ast.stmt | ast.expr) -> int:
+    decorators = getattr(node, "decorator_list", None)
+    return (decorators[0] if decorators else node).lineno
