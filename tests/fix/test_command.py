@@ -57,6 +57,39 @@ def test_corpus(run, program, line):
     assert f"\n{line}" in run((BROKEN / f"{program}.py").read_text()).text
 
 
+def test_a_variable_that_is_made_to_be_overwritten_stays_a_tensor(run):
+    writes = ["y[0, 1].assign(2.0)", "y[2:5, 0].assign(tf.zeros(3))"]
+    fixed = run(step("y = tf.Variable(net(x))", *writes, "loss = tf.reduce_mean(y**2)"))
+    assert "y = tf.tensor_scatter_nd_update(y, [[0, 1]], [2.0])" in fixed.text
+
+
+def test_a_model_runs_on_weights_that_were_computed(run):
+    before = "other = keras.models.clone_model(net)"
+    forward = ["other.set_weights([2 * w for w in net.weights])", "loss = tf.reduce_mean(other(x) ** 2)"]
+    assert "other.stateless_call(new_weights, [], x)[0]" in run(step(*forward, before=before)).text
+
+
+def test_sources_inside_a_compiled_function_and_a_nested_model(run):
+    source = """\
+        @tf.function
+        def forward(x):
+            hidden = net(x)
+            return hidden**2, hidden
+        given = keras.Input((3,))
+        inner = keras.Model(given, keras.layers.Dense(4)(given))
+        outer = keras.Model(given, keras.layers.Dense(1)(inner(given)))
+        probe = keras.Model(outer.input, [inner.output, outer.output])
+        with tf.GradientTape(persistent=True) as tape:
+            y, hidden = forward(x)
+            maps, score = probe(x)
+        slope = tape.gradient(y, hidden)
+        heat = tape.gradient(score, maps)
+        """
+    fixed = run(HEAD + dedent(source))
+    assert "forward.python_function(x)" in fixed.text
+    assert "[outer.layers[outer.layers.index(inner) + 1].input, outer.output]" in fixed.text
+
+
 def test_a_step_under_xla_gets_its_forward_pass(run):
     compiled = """\
         @tf.function(jit_compile=True)

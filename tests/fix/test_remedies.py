@@ -24,7 +24,7 @@ def scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def patches(rule, marked, encoding="utf-8"):
+def patches(rule, marked, encoding="utf-8", symptom="none"):
     def unmarked(text):
         return re.sub("[«»⟦⟧]", "", text)
 
@@ -38,7 +38,7 @@ def patches(rule, marked, encoding="utf-8"):
 
     Path("a.py").write_bytes(unmarked(marked).encode(encoding))
     story = tuple(Related("", span) for span in spans("⟦.*?⟧"))
-    finding, start = Finding(rule, "none", "", "", "", spans("«.*?»")[0], (), story), Patch(VOCABULARY)
+    finding, start = Finding(rule, symptom, "", "", "", spans("«.*?»")[0], (), story), Patch(VOCABULARY)
     return [start.extended([proposal]) for proposal in propose(finding, start, Outcome(main="a.py"))]
 
 
@@ -217,6 +217,100 @@ def test_statements_that_share_a_line_are_not_moved():
 )
 def test_small_remedies(rule, before, after):
     assert mended(rule, before) == [after]
+
+
+SCORED = "net = Dense(1, 'sigmoid')\ndef loss(y, p):\n    hit = {}\n    return {}\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("«tf.round(p)»", "p"),
+        ("«tf.round(tf.clip_by_value(y * p, 0, 1))»", "tf.clip_by_value(y * p, 0, 1)"),
+        ("tf.cast(«p > 0.5», tf.float32)", "tf.cast(p, tf.float32)"),
+        ("tf.cast(tf.not_equal(«p > 0.5», y > 0.5), tf.float32)", "tf.cast(tf.abs(p - y), tf.float32)"),
+        ("tf.cast(«tf.round(p)» == y, tf.float32)", "tf.cast((1.0 - tf.abs(p - y)), tf.float32)"),
+        ("tf.one_hot(«tf.argmax(p, -1)», 3)", "tf.nn.softmax(p)"),
+    ],
+)
+def test_a_decision_that_is_only_counted_becomes_its_probability(before, after):
+    count = "tf.reduce_sum(hit * y)"
+    assert mended("no-gradient-op", SCORED.format(before, count)) == [SCORED.format(after, count)]
+
+
+@pytest.mark.parametrize(
+    ("decision", "result", "choices"),
+    [
+        ("«tf.round(p * 255)»", "tf.reduce_sum(hit)", 2),
+        ("«tf.round(p)»", "tf.reduce_sum(decode(hit))", 2),
+        ("«tf.round(p)»", "tf.reduce_sum(hit), tf.equal(hit, y)", 2),
+        ("tf.cast(«p > 0.9», tf.float32)", "tf.reduce_sum(hit)", 0),
+        ("tf.one_hot(«tf.argmax(p, -1)», 3)", "tf.reduce_sum(judge(hit))", 0),
+        ("tf.one_hot(«tf.argmin(p, -1)», 3)", "tf.reduce_sum(hit)", 0),
+        (
+            "tf.one_hot(«tf.argmax(p, -1)», 3)",
+            "tf.reduce_sum(hit) + f(tf.nn.softmax(y), from_logits=True)",
+            2,
+        ),
+    ],
+)
+def test_any_other_decision_is_left_to_the_user(decision, result, choices):
+    assert len(mended("no-gradient-op", SCORED.format(decision, result))) == choices
+
+
+def test_only_a_stored_value_that_meets_no_live_one_is_replaced():
+    source = """\
+        def collect(s):
+            mean, spread = «net(s)»
+            return {"mean": mean, "old": spread}
+        def learn(batch):
+            with T() as t:
+                mean, sd = net(batch["s"])
+                ratio = sd / batch["old"]
+                bonus = batch["old"] + 1
+            ⟦t.gradient(ratio + bonus, w)⟧
+        """
+    [patch] = patches("outside-tape", dedent(source), symptom="silent")
+    assert 'ratio = sd / batch["old"]\n        bonus = sd + 1\n' in patch.texts["a.py"]
+
+
+BYTES = "tf.image.convert_image_dtype({}, tf.uint8)"
+
+
+@pytest.mark.parametrize(
+    ("use", "after"),
+    [
+        (f"tf.image.psnr({BYTES.format('y')}, b, 255)", ["b = p * 255.0\ntf.image.psnr(y * 255.0, b, 255)"]),
+        (
+            "tf.image.convert_image_dtype(b, tf.float32)",
+            ["b = tf.quantization.fake_quant_with_min_max_args(p, min=0.0, max=1.0)\nb"],
+        ),
+        ("tf.image.psnr(y, b, 255)", []),
+        ("tf.io.encode_png(b)", []),
+    ],
+)
+def test_an_image_stays_in_floats_unless_its_bytes_are_needed(use, after):
+    assert mended("integer-cast", f"b = «{BYTES.format('p')}»\n{use}") == after
+
+
+def test_weights_that_are_assigned_one_by_one_are_handed_to_the_call():
+    source = "for v, w in zip(net.weights, new):\n    {}\ny = {}"
+    assert mended("variable-copy", source.format("«v.assign(w)»", "net(x, training=True)")) == [
+        source.format("v.assign(w)", "net.stateless_call(new, [], x, training=True)[0]")
+    ]
+
+
+def test_a_variable_that_outlives_a_step_stays_a_variable():
+    source = "v = tf.Variable(x)\nfor _ in steps:\n    with T():\n        «v[0].assign(y)»"
+    assert mended("variable-copy", source) == []
+
+
+def test_a_source_that_is_written_twice_is_computed_once():
+    source = "y = f(x + d)\n{}⟦t.gradient(y, «x + d»)⟧"
+    assert mended("wrong-sources", source.format("")) == [
+        "source = x + d\ny = f(source)\nt.gradient(y, source)"
+    ]
+    assert mended("wrong-sources", source.format("d = 2\n")) == []
 
 
 def test_an_attribute_derived_once_is_computed_where_it_is_used():

@@ -152,6 +152,14 @@ def test_a_declared_change_is_given_with_both_numbers_and_excuses_no_other(judge
     assert "the loss changes" in judge(source, declared, ("+ 1", "+ 2")).objection
 
 
+@pytest.mark.parametrize(("scale", "is_refused"), [("255.0", False), ("1.0", True)])
+def test_what_is_declared_as_rounding_must_be_slight(judge, scale, is_refused):
+    to_bytes = "tf.image.convert_image_dtype(y, tf.uint8)"
+    source = step("y = tf.sigmoid(net(x))", f"loss = tf.reduce_mean(tf.cast({to_bytes}, tf.float32))")
+    objection = judge(source, (to_bytes, f"y * {scale}", Change.ROUNDING)).objection
+    assert "more than rounding explains" in objection if is_refused else objection is None
+
+
 def test_a_branch_that_sets_an_attribute_in_another_way(judge):
     edit = ("self.t - 3.0", "tf.exp(self.log_t) - 3.0", Change.REFRESH)
     verdict = judge(pitfall("other_branch.py"), edit, arguments=("--learn",))

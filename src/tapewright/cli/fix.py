@@ -25,7 +25,10 @@ def fix(
     allow_network: bool,
     no_isolation: bool,
 ) -> int:
-    """Propose a patch for cut gradients, and verify it. This runs the script several times, in isolation."""
+    """Propose a patch for cut gradients, and verify it. This runs the script several times, in isolation.
+
+    SCRIPT may be a notebook.
+    """
     from tapewright.fix import command
     from tapewright.fix.trials import Script, Trials
     from tapewright.settings.silencing import Silencer

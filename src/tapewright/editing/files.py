@@ -10,11 +10,17 @@ from dataclasses import dataclass
 from enum import IntEnum, auto
 from functools import cached_property
 
+from tapewright.findings import Location
 from tapewright.source.document import LINE_END, Document, Spanned
+from tapewright.source.reading import UnreadableError, parse
 
 
 class NoEditError(Exception):
     """The code has a shape that a remedy cannot rewrite with confidence."""
+
+
+class OutOfReachError(Exception):
+    """The code is where no edit can be made, such as inside a magic. The message says where."""
 
 
 @dataclass(frozen=True, order=True)
@@ -34,6 +40,8 @@ class Change(IntEnum):
     NONE = auto()
     REFRESH = auto()
     """A value that was computed once follows the weights from now on. So the first loss stays as it is."""
+    ROUNDING = auto()
+    """A value is rounded in another way, or no longer, so the first loss changes only a little."""
     VALUE = auto()
 
 
@@ -48,6 +56,25 @@ class Proposal:
 
 class File(Document):
     """A document that can describe edits to itself. Offsets count characters of `text`."""
+
+    @property
+    def content(self) -> str:
+        """What is saved."""
+        return self.text
+
+    def applied(self, edits: Iterable[Edit]) -> File:
+        text = self.edited(edits)
+        try:
+            return File(self.path, text, parse(text, self.path), encoding=self.encoding)
+        except UnreadableError as error:
+            raise NoEditError from error
+
+    def placed(self, where: Location) -> Location:
+        """A location of a report, in the lines and columns of `text`."""
+        return where
+
+    def where(self, node: Spanned) -> str:
+        return f"{self.path}:{node.lineno}"
 
     def replace(self, node: Spanned, code: str) -> list[Edit]:
         """Comments inside the node that the new code lacks are kept, above its statement."""

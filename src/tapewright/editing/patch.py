@@ -14,10 +14,9 @@ from pathlib import Path
 from tapewright.atomic import replacing
 from tapewright.editing import syntax
 from tapewright.editing.files import Edit, File, NoEditError, Proposal
-from tapewright.editing.project import Project
+from tapewright.editing.project import Project, read_file
 from tapewright.editing.vocabulary import Vocabulary
 from tapewright.errors import UsageError
-from tapewright.source.reading import UnreadableError, parse, read_python
 
 _WITHOUT_EFFECTS = ("math", "numpy", "statistics")
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")
@@ -35,12 +34,11 @@ class Patch:
 
     @property
     def texts(self) -> dict[str, str]:
-        return {path: file.text for path, file in self.changed.items()}
+        return {path: file.content for path, file in self.changed.items()}
 
     def file(self, path: str) -> File:
         if path not in self.originals:
-            read = read_python(path)
-            self.originals[path] = File(path, read.text, read.tree, encoding=read.encoding)
+            self.originals[path] = read_file(path)
         return self.changed.get(path) or self.originals[path]
 
     def around(self, *files: File) -> list[File]:
@@ -63,14 +61,16 @@ class Patch:
                 edits = together
         changed = dict(self.changed)
         for path in {edit.path for edit in edits}:
-            file = _reparsed(self.file(path), [edit for edit in edits if edit.path == path])
-            changed[path] = _reparsed(file, _import_edits(self.file(path), file, self.vocabulary))
+            file = self.file(path).applied(edit for edit in edits if edit.path == path)
+            changed[path] = file.applied(_import_edits(self.file(path), file, self.vocabulary))
         return replace(self, changed=changed, proposals=(*self.proposals, *taken))
 
     def diff(self) -> Iterator[bytes]:
         """Lines of a unified diff, each in the file's encoding and with the line end that it has there."""
         for path, file in sorted(self.changed.items()):
-            before, after = (_LINE.findall(f.text.encode(f.encoding)) for f in (self.originals[path], file))
+            before, after = (
+                _LINE.findall(f.content.encode(f.encoding)) for f in (self.originals[path], file)
+            )
             name = _as_patch_reads_it(os.fsencode(path))
             for line in difflib.diff_bytes(difflib.unified_diff, before, after, name, name):
                 yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
@@ -79,10 +79,10 @@ class Patch:
         """Every file is drafted before any is replaced, so that a failure leaves them all as they were."""
         with ExitStack() as drafts:
             for path, file in self.changed.items():
-                if read_python(path).text != self.originals[path].text:
+                if read_file(path).content != self.originals[path].content:
                     raise UsageError(f"{path} changed while the patch was being tried; nothing was written")
                 stream = drafts.enter_context(replacing(Path(path)))
-                stream.write(file.text.encode(file.encoding))
+                stream.write(file.content.encode(file.encoding))
                 stream.flush()
 
 
@@ -91,14 +91,6 @@ def _as_patch_reads_it(name: bytes) -> bytes:
     if not _AWKWARD.search(name) and name == name.strip():
         return name + b"\t" * (b" " in name)
     return b'"' + _AWKWARD.sub(lambda found: b"\\%03o" % found[0][0], name) + b'"'
-
-
-def _reparsed(file: File, edits: list[Edit]) -> File:
-    text = file.edited(edits)
-    try:
-        return File(file.path, text, parse(text, file.path), encoding=file.encoding)
-    except UnreadableError as error:
-        raise NoEditError from error
 
 
 def _import_edits(before: File, after: File, vocabulary: Vocabulary) -> list[Edit]:
@@ -112,7 +104,9 @@ def _import_edits(before: File, after: File, vocabulary: Vocabulary) -> list[Edi
         if is_plain and bound <= used_before - used:
             edits += after.remove(statement)
     for name in sorted(vocabulary.imports.keys() & (used - used_before - set(syntax.imports(after)))):
-        plain = [statement for statement in found if isinstance(statement, ast.Import)] or found
+        first_use = min(read.lineno for read in syntax.reads(after.tree, name))
+        ahead = [statement for statement in found if statement.lineno < first_use] or found
+        plain = [statement for statement in ahead if isinstance(statement, ast.Import)] or ahead
         if not plain:
             raise NoEditError
         edits += after.insert_after(plain[-1], vocabulary.imports[name])

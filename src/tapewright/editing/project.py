@@ -10,9 +10,10 @@ from pathlib import Path
 
 from tapewright.editing import syntax
 from tapewright.editing.files import File
+from tapewright.editing.notebooks import NotebookFile
 from tapewright.settings.files import discover
 from tapewright.settings.silencing import Silencer
-from tapewright.source import notebook, reading
+from tapewright.source import reading
 from tapewright.source.document import display_path
 from tapewright.source.reading import UnreadableError
 
@@ -63,17 +64,10 @@ class _Module:
 
     @cached_property
     def files(self) -> list[File]:
-        """One, or one for each cell. What does not parse does not run, and so cannot be broken."""
-        found = []
+        """One, or none: what does not parse does not run, and so cannot be broken."""
         with suppress(UnreadableError):
-            if not reading.is_notebook(self._path):
-                text, _ = reading.decode(self._content, self._path)
-                return [File(self._path, text, reading.parse(text, self._path))]
-            for cell in notebook.cells_of(self._content, self._path):
-                with suppress(UnreadableError):
-                    code = notebook.parse_cell(cell)
-                    found.append(File(self._path, code.text, code.tree, cell.number))
-        return found
+            return [_parsed(self._content, self._path)]
+        return []
 
     @cached_property
     def imported(self) -> set[str]:
@@ -85,6 +79,18 @@ class _Module:
                 case ast.Call(function, [ast.Constant(str(name)), *_]):
                     dotted += [name.replace("/", ".")] * (syntax.last_name(function) in _IMPORTERS)
         return {part for name in dotted for part in name.split(".")}
+
+
+def read_file(path: str) -> File:
+    limit = reading.MAX_NOTEBOOK_BYTES if reading.is_notebook(path) else reading.MAX_SOURCE_BYTES
+    return _parsed(reading.read_bytes(path, limit), path)
+
+
+def _parsed(content: bytes, path: str) -> File:
+    if reading.is_notebook(path):
+        return NotebookFile.of(content, path)
+    text, encoding = reading.decode(content, path)
+    return File(path, text, reading.parse(text, path), encoding=encoding)
 
 
 def _name(module: Path) -> str:

@@ -20,6 +20,7 @@ _ATOMS = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.Constant, ast.Li
 
 def node_at(file: File, where: Location) -> Spanned:
     """The smallest expression or statement that holds the span."""
+    where = file.placed(where)
 
     def holds(node: Spanned) -> bool:
         span = file.locate(node)
@@ -135,6 +136,10 @@ def imports(file: File) -> dict[str, str]:
                 alias.asname or alias.name: f"{statement.module}.{alias.name}" for alias in statement.names
             }
     return bound
+
+
+def name_for(file: File, module: str, usual: str) -> str:
+    return next((name for name, imported in imports(file).items() if imported == module), usual)
 
 
 def argument(call: ast.Call, position: int, *keywords: str) -> ast.expr | None:

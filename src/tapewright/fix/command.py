@@ -19,7 +19,6 @@ from tapewright.report import print_finding, terminal
 from tapewright.report.text import count, harmless
 from tapewright.rules import RULES
 from tapewright.source.document import LINE_END
-from tapewright.source.reading import is_notebook
 
 CLEAN, FAULTS_REMAIN, NOTHING_SEEN = 0, 1, 5
 
@@ -31,8 +30,6 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 def fix(script: Script, trials: Trials, *, write: bool) -> int:
     """Returns the exit status."""
     if not script.is_module:
-        if is_notebook(script.path):
-            raise UsageError("fix edits scripts, not notebooks; `tapewright run` names the cell to edit")
         runner.program_at(script.path)  # refuses a missing file or a syntax error before anything runs
     _isolate(trials)
     _say(
@@ -139,6 +136,8 @@ def _explain_failure(result: Result, baseline: Trial) -> None:
     for verdict in result.rejected:
         summaries = "; ".join(proposal.summary for proposal in verdict.trial.patch.proposals)
         _say(f"Tried ({summaries}), but {verdict.objection}.")
+    for reason in dict.fromkeys(result.out_of_reach):
+        _say(f"This has to be edited by hand: {reason}.")
     for finding in result.remaining:
         if finding not in baseline.outcome.findings:
             _say("Those edits uncover another fault (its line numbers are those of the edited text):")

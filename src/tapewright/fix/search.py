@@ -5,10 +5,10 @@ from __future__ import annotations
 import itertools
 from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
-from tapewright.editing.files import NoEditError
+from tapewright.editing.files import NoEditError, OutOfReachError
 from tapewright.editing.patch import Patch
 from tapewright.findings import Finding
 from tapewright.fix.proposing import propose
@@ -26,6 +26,8 @@ class Result:
     rejected: list[Verdict] = field(default_factory=list)
     remaining: list[Finding] = field(default_factory=list)
     """Findings for which there is no edit, those that a patch uncovered included."""
+    out_of_reach: list[str] = field(default_factory=list)
+    """Why some code could not be edited."""
     complete: bool = True
     """False if patches were left untried, so that a verified one may have a rival."""
 
@@ -53,13 +55,24 @@ def search(script: Script, trials: Trials, baseline: Trial) -> Result:
 def _candidates(parent: Trial, result: Result) -> Iterator[Patch]:
     choices = []
     for finding in parent.outcome.findings:
-        if proposals := propose(finding, parent.patch, parent.outcome):
+        proposals = []
+        with _noting_refusal(result):
+            proposals = propose(finding, parent.patch, parent.outcome)
+        if proposals:
             choices.append(proposals)
         elif _fault(finding) not in map(_fault, result.remaining):
             result.remaining.append(finding)
     for chosen in itertools.product(*choices):
-        with suppress(NoEditError):
+        with suppress(NoEditError), _noting_refusal(result):
             yield parent.patch.extended(chosen)
+
+
+@contextmanager
+def _noting_refusal(result: Result) -> Iterator[None]:
+    try:
+        yield
+    except OutOfReachError as error:
+        result.out_of_reach.append(str(error))
 
 
 def _judge(judge: Judge, trial: Trial, result: Result) -> None:

@@ -44,6 +44,7 @@ def measure(stage: Stage) -> Outcome:
     seed_everything()
     with session:
         session.examiner.on_search = examine
+        stage.program.attach(session.dispatcher.syntax.documents, lambda: session.was_stopped)
         failure = stage.run(lambda: session.was_stopped)
     return Outcome(
         framework=in_use().modules[0],

@@ -11,6 +11,7 @@ import sys
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
 from importlib.machinery import SourceFileLoader
 from io import StringIO
@@ -18,12 +19,14 @@ from pathlib import Path
 from types import CodeType
 
 from tapewright import runner
+from tapewright.editing.project import read_file
 from tapewright.fix.isolation.sandbox import Sandbox
+from tapewright.fix.trials.notebook import StagedNotebook
 from tapewright.fix.trials.request import Request
 from tapewright.frameworks import in_use
 from tapewright.record.imports import AfterImport
 from tapewright.source.document import display_path
-from tapewright.source.reading import read_python
+from tapewright.source.reading import is_notebook
 
 _SEED = 0
 # How a sandbox refuses a write that it could have allowed, had it known.
@@ -35,6 +38,7 @@ class Stage:
         self.request, self._sandbox, self._folder = request, sandbox, Path.cwd()
         self.refused: list[str] = []
         """If the script failed on a write: the paths that it may have been to."""
+        self._shown = cache(self.shown)
         self._stand_in(request.texts)
         if not getattr(sys.flags, "safe_path", False):
             sys.path.insert(0, "")  # the place that Python gives to the script's folder
@@ -45,6 +49,12 @@ class Stage:
         """A path of the trial's, as `fix` knows it."""
         absolute = Path(os.path.normpath(self._folder / path))
         return display_path(self._sandbox.real(absolute), Path(self.request.folder))
+
+    def place(self, filename: str, line: int) -> tuple[str, int]:
+        """A line of running code, as the file that `fix` edits has it."""
+        if isinstance(self.program, StagedNotebook):
+            filename, line = self.program.place(filename, line)
+        return self._shown(filename), line
 
     def run(self, was_stopped: Callable[[], bool] = lambda: False) -> str | None:
         """Says how the script ended, unless it ended well or was stopped."""
@@ -66,6 +76,8 @@ class Stage:
             return runner.Module(script.path)
         name = display_path(Path(self.request.folder, script.path), Path(self.request.folder))
         path = script.path if self._folder == Path(self.request.folder) else name  # the copy's, if any
+        if is_notebook(path):
+            return StagedNotebook(path, lambda shown: self.request.texts.get(self.shown(shown)))
         text = self.request.texts.get(name)
         return runner.program_at(path) if text is None else runner.Script(path, text)
 
@@ -74,7 +86,7 @@ class Stage:
         _load_instead({(folder / path).resolve(): texts[path] for folder in folders for path in texts})
         for path in texts if self._sandbox.is_private else ():  # for the processes that the script starts
             with suppress(OSError):
-                Path(path).write_bytes(texts[path].encode(read_python(path).encoding))
+                Path(path).write_bytes(texts[path].encode(read_file(path).encoding))
 
 
 def seed_everything() -> None:

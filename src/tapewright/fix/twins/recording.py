@@ -25,7 +25,8 @@ def record(stage: Stage) -> Record:
     def is_unmoved(stack: Stack) -> bool:
         last = stack.frames[-1] if stack.frames else None
         origin = last and stacks.origin_of(last.code.co_filename, last.line)
-        return origin is not None and origin[1] in stage.request.unmoved.get(shown(origin[0]), ())
+        path, line = stage.place(*origin) if origin else ("", 0)
+        return line in stage.request.unmoved.get(path, ())
 
     def end_stretch(*, looks: bool) -> None:
         if stretches:
@@ -43,7 +44,8 @@ def record(stage: Stage) -> Record:
 
     stacks, limit = Stacks(), StepLimit(stage.request.script.max_steps)
     stacks.own_folders += stage.program.own_folders()
-    is_users, shown = cache(stacks.is_users), cache(stage.shown)
+    is_users = cache(stacks.is_users)
+    stage.program.attach({}, lambda: limit.is_reached)
     tensors = in_use().tensors()
     stretches: list[Stretch] = []
     printed: list[str] = []
@@ -55,7 +57,10 @@ def record(stage: Stage) -> Record:
             failure = stage.run(lambda: limit.is_reached)
         end_stretch(looks=failure is None)
     lines = defaultdict(list)
-    for filename, line in filter(None, (stacks.origin_of(*place) for place in tracer.lines)):
-        lines[shown(filename)].append(line)
-    kinds = [(path and shown(path), function, name, kind) for path, function, name, kind in tracer.kinds]
+    for origin in filter(None, (stacks.origin_of(*place) for place in tracer.lines)):
+        path, line = stage.place(*origin)
+        lines[path].append(line)
+    kinds = [
+        (file and stage.place(file, 1)[0], scope, name, kind) for file, scope, name, kind in tracer.kinds()
+    ]
     return Record(stretches, dict(lines), kinds, failure)

@@ -49,7 +49,8 @@ class State:
         for name in sorted(sys.modules.copy().keys() - _PRELOADED):
             module = sys.modules.get(name)
             file = vars(module).get("__file__") if type(module) is ModuleType else None
-            if isinstance(file, str) and self._is_users(file):
+            is_notebook = name == "__main__" and file is None
+            if is_notebook or (isinstance(file, str) and self._is_users(file)):
                 yield from _public("" if name == "__main__" else f"{name}:", vars(module), hidden="__")
         frame: FrameType | None = sys._getframe()
         while frame := frame and frame.f_back:

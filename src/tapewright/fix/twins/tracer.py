@@ -19,13 +19,15 @@ from tapewright.frameworks.protocol import Tensors
 _ADVANCES, _ACTS = {"__next__", "get_next"}, {"step", "reset"}
 _CALLS_FOLLOWED, _RETURNS_EXAMINED, _ITEMS_EXAMINED = 500, 8, 8
 
+Held = tuple[str, str, str, str]
+
 
 class Tracer:
     def __init__(self, tensors: Tensors, is_users: Callable[[str], bool]) -> None:
         self._tensors, self._is_users = tensors, is_users
         self.lines: set[tuple[str, int]] = set()
-        self.kinds: set[tuple[str, str, str, str]] = set()
-        """As in `Record`. An attribute has no file and no function, and `RESULT` names what is returned."""
+        self._kinds: set[Held] = set()
+        self._globals: dict[int, set[Held]] = {}
         self._uses: Counter[str] = Counter()
         self._calls: Counter[CodeType] = Counter()
 
@@ -36,6 +38,10 @@ class Tracer:
 
     def __exit__(self, *_: object) -> None:
         sys.settrace(None)
+
+    def kinds(self) -> set[Held]:
+        """As in `Record`. An attribute has no file and no function, and `RESULT` names what is returned."""
+        return self._kinds.union(*self._globals.values())
 
     def uses(self) -> dict[str, int]:
         """Since this was last asked."""
@@ -67,9 +73,13 @@ class Tracer:
             self.lines.add((code.co_filename, frame.f_lineno))
         elif event == "return" and self._calls[code] <= _RETURNS_EXAMINED:
             names = {**frame.f_locals, RESULT: result}
-            self.kinds.update((code.co_filename, code.co_name, n, self._kind(v)) for n, v in names.items())
+            held = {(code.co_filename, code.co_name, n, self._kind(v)) for n, v in names.items()}
+            if code.co_name == "<module>":  # a notebook's returns after each statement, and the last counts
+                self._globals[id(frame.f_globals)] = held
+            else:
+                self._kinds |= held
             attributes = dict(getattr(names.get("self"), "__dict__", {}))
-            self.kinds.update(("", "", name, self._kind(value)) for name, value in attributes.items())
+            self._kinds.update(("", "", name, self._kind(value)) for name, value in attributes.items())
         return self._on_line
 
     def _kind(self, value: Any, depth: int = 2) -> str:

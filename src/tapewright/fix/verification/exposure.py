@@ -63,7 +63,7 @@ class Exposure:
         known = {self._plain(statement) for statement in changes.removed}
         for statement in changes.added:
             if not self._has_run(changes.new, statement) and self._plain(statement) not in known:
-                yield f"no trial ran the edit at {_at(changes.new, statement)}"
+                yield f"no trial ran the edit at {changes.new.where(statement)}"
 
     def _plain(self, statement: ast.stmt) -> str:
         """Its code, less the conversions that only give a reader back what it had."""
@@ -83,18 +83,18 @@ class Exposure:
         for name in sorted(was_read.keys() - is_read.keys()):
             for other, store in self._attribute_stores(file, name):
                 if not self._has_run(other, store):
-                    yield f"`{name}` is no longer read, and no trial ran {_at(other, store)}, which sets it"
+                    yield f"`{name}` is no longer read, and no trial ran {other.where(store)}, which sets it"
         for name in sorted(is_read.keys() - was_read.keys()):
             stores = self._attribute_stores(file, name)
             is_sometimes_set = stores and all(_is_conditional(*store) for store in stores)
             if is_sometimes_set and not _is_conditional(file, is_read[name]):
-                yield f"{_at(file, is_read[name])} now reads `{name}`, which only some branches set"
+                yield f"{file.where(is_read[name])} now reads `{name}`, which only some branches set"
         for name in sorted(is_read.keys() - was_read.keys()):
             match is_read[name]:
                 case ast.Attribute(ast.Name(tensor) as read, "numpy"):
                     givers = _givers(file, read, tensor)
                     for giver in (each for each in givers if givers[1:] and each not in changes.added):
-                        yield f"{_at(file, read)} needs a tensor; {_at(file, giver)} may give none"
+                        yield f"{file.where(read)} needs a tensor; {file.where(giver)} may give none"
 
     def _new_signatures(self, changes: Changes) -> Iterator[str]:
         for old, new in changes.functions():
@@ -105,15 +105,15 @@ class Exposure:
                     for node in file.parents
                     if isinstance(node, ast.FunctionDef) and node.name == new.name and node is not new
                 ]
-                for place in namesakes:
-                    yield f"`{new.name}` has a new parameter, which its namesake at {_at(*place)} lacks"
+                for file, other in namesakes:
+                    yield f"`{new.name}` has a new parameter, which its namesake at {file.where(other)} lacks"
                 continue
             keys = [(changes.new.path, new.name, name) for name in syntax.parameters(new)]
             is_retyped = any(self._new.get(key, set()) - self._old[key] for key in keys if key in self._old)
             if ast.dump(old.args) != ast.dump(new.args) or (is_retyped and ast.dump(old) != ast.dump(new)):
                 for file, node in self._callers(changes.new, new.name):
                     if not self._has_run(file, node):
-                        yield f"`{new.name}` takes other arguments now, and no trial ran {_at(file, node)}"
+                        yield f"`{new.name}` takes other arguments now, and no trial ran {file.where(node)}"
 
     def _untried_readers(self, key: Key, gained: set[str]) -> Iterator[str]:
         path, function, name = key
@@ -138,7 +138,7 @@ class Exposure:
                 file, value, gained, self._patch.vocabulary
             ):
                 change = "is of another type now" if gained else "is gone"
-                yield f"{what} {change}, and no trial ran {_at(file, node)}, which uses it"
+                yield f"{what} {change}, and no trial ran {file.where(node)}, which uses it"
 
     def _callers(self, file: File, function: str) -> list[Mention]:
         files, names = self._patch.around(file), {function}
@@ -233,7 +233,3 @@ def _is_conditional(file: File, node: ast.AST) -> bool:
 
 def _is_called(file: File, node: ast.expr) -> bool:
     return getattr(file.parents[node], "func", None) is node
-
-
-def _at(file: File, node: ast.stmt | ast.expr) -> str:
-    return f"{file.path}:{node.lineno}" if file.cell is None else f"{file.path}, cell {file.cell}"

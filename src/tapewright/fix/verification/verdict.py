@@ -22,6 +22,7 @@ from tapewright.fix.verification.exposure import Exposure
 
 # What the edits themselves add, to update, watch and record.
 _OURS = ("assign_add", "assign_sub", "watch")
+_MOST_FROM_ROUNDING = 0.05
 
 
 @dataclass(eq=False)
@@ -84,9 +85,11 @@ class Judge:
             declared = None
         if declared and change is Change.REFRESH and trial.outcome.has_idle_forward_pass:
             raise _ObjectionError("it would compute afresh what the tape compares with its own forward pass")
+        if declared and change is Change.ROUNDING and not _is_slight(declared):
+            raise _ObjectionError(f"{declared}, which is more than rounding explains")
         if declared:
             # Values go their own way from here on, but until the loss has changed no more may be used up.
-            last = declared.stretch - (change is Change.VALUE)
+            last = declared.stretch - (change is not Change.REFRESH)
             found = [
                 d for d in found if d.stretch <= last and d is not declared and _is_undeclared(d, change)
             ]
@@ -166,6 +169,11 @@ def _need_more_steps(edited: list[Changes], exposure: Exposure, before: Record) 
 def _is_moved(changes: Changes, call: ast.Call) -> bool:
     is_old = any(ast.dump(call) == ast.dump(old) for old in syntax.calls(changes.old.tree))
     return is_old and syntax.last_name(call.func) not in (*_OURS, "numpy")
+
+
+def _is_slight(change: Difference) -> bool:
+    losses = change.before, change.after
+    return "none" not in losses and math.isclose(*map(float, losses), rel_tol=_MOST_FROM_ROUNDING)
 
 
 def _is_undeclared(difference: Difference, change: Change) -> bool:

@@ -7,24 +7,43 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from tapewright.editing.fault import Fault
 from tapewright.editing.files import Proposal
 from tapewright.editing.vocabulary import Vocabulary
-from tapewright.frameworks.tensorflow.edits import host, placement, sources, wrappers
+from tapewright.frameworks.tensorflow.edits import (
+    copies,
+    decisions,
+    host,
+    lookalikes,
+    pixels,
+    placement,
+    sources,
+    stale,
+    wrappers,
+)
+
+_DECISIONS = (decisions.count_probability, decisions.count_class_probabilities, wrappers.soften_rounding)
 
 # The other rules have none. Removing a `stop_gradient`, unfreezing a model or wiring in an unused layer
 # decides what is trained, and only the user can decide that.
 REMEDIES: Mapping[str, Sequence[Callable[[Fault], Iterator[Proposal]]]] = {
-    "host-escape": [host.stay_in_tensorflow],
-    "predict": [host.stay_in_tensorflow],
+    "host-escape": [host.stay_in_tensorflow, stale.read_live_value],
+    "predict": [host.stay_in_tensorflow, stale.read_live_value],
     "host-function": [host.translate_host_function],
-    "variable-copy": [wrappers.drop_variable, wrappers.read_what_was_assigned, wrappers.use_loss_for_metric],
-    "integer-cast": [wrappers.drop_cast, wrappers.make_source_float],
-    "no-gradient-op": [wrappers.soften_rounding],
-    "zero-gradient-op": [wrappers.soften_rounding, wrappers.sigmoid_for_lone_softmax],
+    "variable-copy": [
+        copies.update_parts_of_tensor,
+        wrappers.drop_variable,
+        copies.read_what_was_assigned,
+        copies.call_with_given_weights,
+        wrappers.use_loss_for_metric,
+    ],
+    "integer-cast": [wrappers.drop_cast, wrappers.make_source_float, pixels.keep_pixels_float],
+    "no-gradient-op": [*_DECISIONS],
+    "zero-gradient-op": [*_DECISIONS, wrappers.sigmoid_for_lone_softmax],
     "outside-tape": [
         placement.extend_tape,
         placement.record_earlier_work,
         placement.move_into_loop,
         placement.compute_on_each_call,
         placement.move_into_step,
+        stale.read_live_value,
     ],
     "unwatched": [
         sources.update_in_place,
@@ -32,7 +51,14 @@ REMEDIES: Mapping[str, Sequence[Callable[[Fault], Iterator[Proposal]]]] = {
         sources.watch_variables,
         sources.watch_source,
     ],
-    "wrong-sources": [sources.swap_arguments, sources.ask_for_updated_variables, sources.call_updated_model],
+    "wrong-sources": [
+        sources.swap_arguments,
+        sources.ask_for_updated_variables,
+        sources.call_updated_model,
+        lookalikes.compute_source_once,
+        lookalikes.call_uncompiled,
+        lookalikes.take_input_of_next_layer,
+    ],
     "discarded-result": [wrappers.keep_written_array],
 }
 
@@ -44,7 +70,7 @@ VOCABULARY = Vocabulary(
         | {"print", "summary", "utils", "train", "layers", "models", "numpy_function", "py_function"}
     ),
     harmless_methods=frozenset({"get_layer", "get_weights", "predict", "predict_on_batch"}),
-    imports={"tf": "import tensorflow as tf"},
+    imports={"tf": "import tensorflow as tf", "np": "import numpy as np"},
     take_variables=("tensorflow.",),
     take_tensors=("tensorflow.summary.",),
     dressing=r"tf\.Tensor|tf\.Variable '[^']*'|shape=\([^)]*\)|numpy=",

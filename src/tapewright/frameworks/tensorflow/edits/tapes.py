@@ -8,22 +8,22 @@ from typing import TypeGuard
 from tapewright.editing import syntax
 from tapewright.editing.fault import Fault
 from tapewright.editing.files import File, NoEditError
-from tapewright.frameworks.tensorflow.calls import OF_TAPES
+from tapewright.frameworks.tensorflow.calls import OF_GRAPHS, OF_TAPES
 
 
 def tensorflow_name(file: File) -> str:
     """What the file calls TensorFlow. A patch adds the import where there is none."""
-    return next((name for name, module in syntax.imports(file).items() if module == "tensorflow"), "tf")
+    return syntax.name_for(file, "tensorflow", "tf")
 
 
-def is_gradient_call(node: ast.AST) -> TypeGuard[ast.Call]:
-    return isinstance(node, ast.Call) and syntax.last_name(node.func) in OF_TAPES and bool(node.args)
+def is_gradient_call(node: ast.AST, names: tuple[str, ...] = OF_TAPES) -> TypeGuard[ast.Call]:
+    return isinstance(node, ast.Call) and syntax.last_name(node.func) in names and bool(node.args)
 
 
 def gradient_call(fault: Fault) -> tuple[File, ast.Call]:
     for file, node in reversed(fault.story):
         for call in syntax.calls(node):
-            if is_gradient_call(call):
+            if is_gradient_call(call, (*OF_TAPES, *OF_GRAPHS)):
                 return file, call
     raise NoEditError  # Keras takes this gradient, inside `fit`
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from tapewright.editing import syntax
 from tapewright.editing.fault import Fault
 from tapewright.editing.files import Change, Edit, File, Proposal
-from tapewright.frameworks.tensorflow.edits import tapes
+from tapewright.frameworks.tensorflow.edits import decisions, tapes
 
 _LOSSES_AND_METRICS = {
     *("BinaryCrossentropy", "CategoricalCrossentropy", "SparseCategoricalCrossentropy", "KLDivergence"),
@@ -37,6 +37,8 @@ def make_source_float(fault: Fault) -> Iterator[Proposal]:
 
 def soften_rounding(fault: Fault) -> Iterator[Proposal]:
     """Both remedies are usual and they train differently, so the choice is left to the user."""
+    if any(decisions.count_probability(fault)):
+        return  # a loss that counts decisions has one remedy
     file, tf = fault.file, tapes.tensorflow_name(fault.file)
     for call, value in _wrapped(fault, "round", "rint", "floor", "ceil", "sign"):
         name = syntax.last_name(call.func)
@@ -44,34 +46,6 @@ def soften_rounding(fault: Fault) -> Iterator[Proposal]:
         through = f"{tf}.grad_pass_through({file.code(call.func)})({x})"
         yield fault.proposal(f"pass the gradient straight through `{name}`", file.replace(call, through))
         yield fault.proposal(f"train without `{name}`", _unwrap(file, call, value), Change.VALUE)
-
-
-def read_what_was_assigned(fault: Fault) -> Iterator[Proposal]:
-    """The variable is still assigned, for its other readers."""
-    file, statement = fault.file, fault.statement
-    match statement:
-        case ast.Expr(ast.Call(ast.Attribute(variable, "assign"), [value])):
-            block = file.siblings(statement)
-            later = block[block.index(statement) + 1 :]
-            found = [read for s in later for read in syntax.reads(s, ast.unparse(variable))]
-            plain = [read for read in found if not isinstance(file.parents[read], ast.Attribute)]
-            name, edits = file.code(value), []
-            if not isinstance(value, ast.Name):
-                name = syntax.fresh_name(file, f"new_{syntax.last_name(variable) or 'value'}")
-                edits = file.insert_before(statement, f"{name} = {file.code(value)}")
-                edits += file.replace(value, name)
-            users = [syntax.last_name(up) for read in found for up in _accesses(file, read)]
-            is_written_again = any(user.startswith(("assign", "scatter")) for user in users)
-            rebound = {stored for s in later for stored in syntax.names(s, ast.Store)}
-            if plain and not is_written_again and rebound.isdisjoint({name, ast.unparse(variable)}):
-                edits += [edit for read in plain for edit in file.replace(read, name)]
-                yield fault.proposal(f"read `{name}`, not its copy in `{file.code(variable)}`", edits)
-
-
-def _accesses(file: File, node: ast.AST) -> Iterator[ast.expr]:
-    """`v[0]` and `v[0].assign`, for `v`."""
-    while isinstance(node := file.parents[node], ast.Attribute | ast.Subscript):
-        yield node
 
 
 def use_loss_for_metric(fault: Fault) -> Iterator[Proposal]:
