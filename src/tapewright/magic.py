@@ -1,13 +1,14 @@
-"""`%load_ext tapewright` and the `%%tapewright` cell magic."""
+"""`%load_ext tapewright`, which diagnoses every later cell, and the `%%tapewright` cell magic."""
 
 from __future__ import annotations
 
 import ast
-import linecache
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from IPython.core.displayhook import DisplayHook
 from IPython.core.error import UsageError
 from IPython.display import display
 
@@ -15,13 +16,11 @@ from tapewright.findings import Report
 from tapewright.frameworks import FRAMEWORKS
 from tapewright.record import Session
 from tapewright.report import html, render
+from tapewright.runner.notebooks.compiler import CellCompiler
+from tapewright.runner.notebooks.live import naming_cells
 from tapewright.settings.silencing import Silencer
-from tapewright.source.cells import Cell, CellCode, paired
-from tapewright.source.document import Document
-from tapewright.source.reading import UnreadableError, parse
 
-# Open from loading to unloading, since the culprit often runs in a cell before the one that trains.
-_recording = ExitStack()
+_loaded = ExitStack()
 
 
 @dataclass
@@ -37,51 +36,62 @@ class _Shown:
 
 def load(shell: Any) -> None:
     unload()
-    _recording.enter_context(Session(FRAMEWORKS, diagnoses=False))
+    silencer = Silencer()
+    # One recording spans the cells, since the culprit often runs in a cell before the one that trains.
+    recording = _loaded.enter_context(Session(FRAMEWORKS, diagnoses=False))
+    this_cell = _loaded.enter_context(ExitStack())
 
     def tapewright(line: str, cell: str) -> object:
-        """Run the cell, and show where its gradients were cut."""
+        """Run the cell, and show how its gradients flow, also where none is cut."""
         __tracebackhide__ = True
         if line.strip():
             raise UsageError(f"%%tapewright takes no arguments, but got `{line.strip()}`")
-        number = max(shell.compile._filename_map.values(), default=shell.execution_count)
-        # The magic's own line is counted, so that line numbers are those that the user sees.
-        code = "\n" + shell.transform_cell(cell)
-        filename = shell.compile.cache(code, number, raw_code=f"\n{cell}")
-        documents = _cells(shell, {filename: f"\n{cell}"})
-        session = Session(FRAMEWORKS, silences=Silencer().silences, draws=True, documents=documents)
-        try:
-            with session:
-                return _run(shell, code, filename)
-        finally:
-            display(_Shown(session.report))
+        this_cell.close()
+        with _diagnosis(silencer, is_asked_for=True):
+            return _run(shell, cell)
 
     shell.register_magic_function(tapewright, "cell")
+    _loaded.callback(shell.magics_manager.magics["cell"].pop, "tapewright")
+    if isinstance(shell.compile, CellCompiler):
+        return  # under `tapewright run`, which already names the cells and reports on them
+    compiler = _loaded.enter_context(naming_cells(shell, recording.dispatcher.syntax.documents))
+
+    def between_cells(_: object) -> None:
+        if not compiler.is_in_a_cell():
+            this_cell.close()
+            this_cell.enter_context(_diagnosis(silencer))
+
+    this_cell.enter_context(_diagnosis(silencer))
+    shell.events.register("post_run_cell", between_cells)
+    _loaded.callback(shell.events.unregister, "post_run_cell", between_cells)
 
 
 def unload() -> None:
-    _recording.close()
+    _loaded.close()
 
 
-def _run(shell: Any, code: str, filename: str) -> object:
-    """As IPython runs a cell: the value of a last expression is its result."""
+@contextmanager
+def _diagnosis(silencer: Silencer, *, is_asked_for: bool = False) -> Iterator[None]:
+    """Shows its report at the end. Unasked, only for a fault, or for a gradient that went unrecorded."""
     __tracebackhide__ = True
-    tree = shell.compile.ast_parse(code, filename)
-    last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
+    session = Session(FRAMEWORKS, silences=silencer.silences, draws=True)
+    try:
+        with session:
+            yield
+    finally:
+        report = session.report
+        if is_asked_for or report.findings or report.warnings or (report.sites and report.not_checked):
+            display(_Shown(report))
+
+
+def _run(shell: Any, cell: str) -> object:
+    """As IPython runs a cell: the value of a last expression is its result, unless `;` follows it."""
+    __tracebackhide__ = True
+    code = shell.transform_cell(cell)
+    filename = shell.compile.cache(code)
+    tree = shell.transform_ast(shell.compile.ast_parse(code, filename))
+    has_result = tree.body and not DisplayHook.semicolon_at_end_of_expression(code)
+    last = tree.body.pop() if has_result and isinstance(tree.body[-1], ast.Expr) else None
     namespaces = shell.user_global_ns, shell.user_ns
     exec(shell.compile(tree, filename, "exec"), *namespaces)
     return last and eval(shell.compile(ast.Expression(last.value), filename, "eval"), *namespaces)
-
-
-def _cells(shell: Any, typed: dict[str, str]) -> dict[str, Document]:
-    """The cells that have run, each under its execution count. `tapewright run` lists none of its own.
-
-    `typed` has the sources that are known as the user wrote them.
-    """
-    documents: dict[str, Document] = {}
-    for name, number in shell.compile._filename_map.items():
-        code = "".join(linecache.getlines(name))
-        origins = paired(code, Cell("In", number, typed.get(name, code)).origins())
-        with suppress(UnreadableError):  # a cell that never ran, for the same reason
-            documents[name] = CellCode("In", code, parse(code, "In"), number, origins=origins)
-    return documents

@@ -24,9 +24,9 @@ def cells_of(raw: bytes, path: str) -> list[Cell]:
         notebook = json.loads(raw)
     except (ValueError, RecursionError) as error:
         raise UnreadableError(path, f"not a notebook: invalid JSON ({error})") from error
+    if "python" not in (language := _language(notebook)).lower():
+        raise UnreadableError(path, f"a notebook in {language}, not in Python")
     match notebook:
-        case {"metadata": {"kernelspec": {"language": str(language)}}} if "python" not in language.lower():
-            raise UnreadableError(path, f"a notebook in {language}, not in Python")
         case {"cells": list(cells)}:
             code = [
                 Cell(path, n, _source(cell, n, path)) for n, cell in enumerate(cells, 1) if _is_code(cell)
@@ -34,6 +34,16 @@ def cells_of(raw: bytes, path: str) -> list[Cell]:
             refuse_past(MAX_SOURCE_BYTES, sum(len(cell.source) for cell in code), path)
             return code
     raise UnreadableError(path, "not a notebook in format 4: it has no list of cells")
+
+
+def _language(notebook: object) -> str:
+    """The kernel that ran last wrote `language_info`. A notebook that never ran may only name its kernel."""
+    match notebook:
+        case {"metadata": {"language_info": {"name": str(language)}}} if language:
+            return language
+        case {"metadata": {"kernelspec": {"language": str(language)}}} if language:
+            return language
+    return "python"
 
 
 def _is_code(cell: object) -> bool:
