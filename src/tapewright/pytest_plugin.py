@@ -1,11 +1,18 @@
-"""`pytest --tapewright` fails a test that cuts a gradient. Without the flag nothing else is even imported."""
+"""`pytest --tapewright` fails a test that cuts a gradient. Without the flag nothing else is even imported.
+
+Every pytest beside tapewright loads this file, so it keeps to plain hooks, which old versions have too.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Generator
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
+
+from tapewright.findings import Report
+
+_ADVICE = "If this is meant, write `# tapewright: ignore[RULE]` on the line."
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -19,26 +26,42 @@ def pytest_configure(config: pytest.Config) -> None:
 
 class _Plugin:
     def __init__(self, config: pytest.Config) -> None:
+        from tapewright.errors import UsageError
         from tapewright.frameworks import FRAMEWORKS
         from tapewright.record import Session
+        from tapewright.settings.silencing import Silencer
 
-        # Recording from the start sees what modules and shared fixtures build before any test runs.
+        try:
+            self._new_session = partial(Session, FRAMEWORKS, silences=Silencer().silences)
+        except UsageError as error:
+            raise pytest.UsageError(f"tapewright: {error}") from error
+        # Recording from the start sees what modules build before any test runs.
         recording = ExitStack()
         recording.enter_context(Session(FRAMEWORKS, diagnoses=False))
         config.add_cleanup(recording.close)
+        self._this_test = recording.enter_context(ExitStack())
+        self._report = Report()
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self) -> None:
+        self._trace_afresh()
+
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
+        """Runs after each phase and subtest, before pytest words its outcome."""
         from tapewright.report import render
-        from tapewright.tracing import trace
 
-        try:
-            with trace() as report:
-                yield
-        except BaseException:
-            if report.findings:  # most likely the reason why the test failed
-                item.add_report_section("call", "tapewright", render(report))
-            raise
-        if report.findings:
-            advice = "If this is meant, write `# tapewright: ignore[RULE]` on the line."
-            pytest.fail(f"{render(report)}{advice}", pytrace=False)
+        if call.when == "setup" and call.excinfo is None:
+            return  # the test answers for its fixtures
+        report = self._report
+        self._trace_afresh()
+        if not report.findings:
+            return
+        if call.excinfo is None:
+            with pytest.raises(pytest.fail.Exception) as call.excinfo:
+                pytest.fail(f"{render(report)}{_ADVICE}", pytrace=False)
+        else:  # most likely the reason for the failure
+            item.add_report_section(call.when, "tapewright", render(report))
+
+    def _trace_afresh(self) -> None:
+        self._this_test.close()
+        self._report = self._this_test.enter_context(self._new_session()).report

@@ -8,6 +8,7 @@ from typing import Any
 from tapewright.findings import Finding, Report
 from tapewright.frameworks import FRAMEWORKS, in_use
 from tapewright.record import Session
+from tapewright.record.schedule import ZERO_RUNS
 from tapewright.report import render
 from tapewright.settings.silencing import Silencer
 
@@ -27,10 +28,12 @@ class GradientError(AssertionError):
 def assert_reaches(loss_fn: Callable[[], Any], variables: Variables) -> None:
     """Check that `loss_fn()` has a gradient for each of the variables, and that none of its terms is dead.
 
+    Gradients that are all zero, while the loss is not, count as none.
     `loss_fn` is called once, under a tape. For a model that the call builds, give `variables` as a function.
     """
     __tracebackhide__ = True
-    report, gradients = _probe(loss_fn, variables)
+    # The diagnosis takes zeros for a fault only once they have come several times in a row.
+    report, gradients = _probe(loss_fn, variables, tries=ZERO_RUNS)
     if report.findings:
         raise GradientError(render(report).rstrip(), report.findings)
     if missing := [_name(variable) for variable, gradient in gradients if gradient is None]:
@@ -46,25 +49,30 @@ def assert_does_not_reach(loss_fn: Callable[[], Any], variables: Variables) -> N
     reached = [
         _name(variable)
         for variable, gradient in gradients
-        if gradient is not None and (not cut_off or in_use().tensors().as_array(gradient).any())
+        if gradient is not None and not (cut_off and _is_zero(gradient))
     ]
     if reached:
         raise GradientError(f"the loss has a gradient for {', '.join(reached)}, and should have none")
 
 
-def _probe(loss_fn: Callable[[], Any], variables: Variables) -> tuple[Report, list[tuple[Any, Any]]]:
+def _probe(
+    loss_fn: Callable[[], Any], variables: Variables, tries: int = 1
+) -> tuple[Report, list[tuple[Any, Any]]]:
     def listed() -> list[Any]:
         given = variables() if callable(variables) else variables
         return [given] if hasattr(given, "dtype") else list(given)
 
     sources = [] if callable(variables) else listed()
     with Session(FRAMEWORKS, silences=Silencer().silences, is_probe=True) as session:
-        differentiate = in_use().tensors().gradients(loss_fn, sources)
+        differentiate = in_use().differentiable(loss_fn, sources)
         sources = sources or listed()
         if not sources:
             raise ValueError("`variables` is empty, so there is nothing to check; is the model built?")
         try:
-            gradients = differentiate(sources)
+            for _ in range(tries):
+                gradients = differentiate(sources)
+                if not all(map(_is_zero, gradients)):
+                    break
         except (
             LookupError,
             AttributeError,
@@ -75,6 +83,11 @@ def _probe(loss_fn: Callable[[], Any], variables: Variables) -> tuple[Report, li
                 raise
             gradients = [None] * len(sources)
     return session.report, list(zip(sources, gradients, strict=True))
+
+
+def _is_zero(gradient: Any) -> bool:
+    values = in_use().tensors().as_array(gradient)
+    return values is not None and not values.any()
 
 
 def _name(variable: Any) -> str:

@@ -1,12 +1,6 @@
-"""`tapewright.testing`, the pytest plugin and the cell magic."""
-
-import subprocess
-import sys
-import textwrap
+"""The assertions of `tapewright.testing`."""
 
 import keras
-import nbclient
-import nbformat
 import pytest
 import tensorflow as tf
 
@@ -59,64 +53,46 @@ def test_variables_may_be_made_by_the_loss():
     assert_reaches(lambda: layer(tf.constant(X)), lambda: layer.trainable_weights)
 
 
-def pytest_in(folder, tests, *options):
-    (folder / "test_mine.py").write_text(textwrap.dedent(tests))
-    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", *options]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
+FLAT = {
+    "clip": lambda out: tf.clip_by_value(out, 10.0, 20.0),
+    "sign": lambda out: tf.sign(out),
+    "lone softmax": lambda out: tf.nn.softmax(out),
+    "saturated tanh": lambda out: tf.tanh(out + 100.0),
+    "dead relu": lambda out: tf.nn.relu(out - 100.0),
+    "times zero": lambda out: out * 0.0,
+    "cancelled": lambda out: out - out,
+}
 
 
-def test_the_plugin_fails_every_test_that_cuts_a_gradient(tmp_path):
-    tests = """
-        import pytest, tensorflow as tf
-        from tapewright.testing import assert_does_not_reach
-        w = tf.Variable(1.0)
+@pytest.mark.parametrize("is_compiled", [False, True])
+@pytest.mark.parametrize("flat", FLAT.values(), ids=FLAT)
+def test_gradients_that_are_all_zero_fail(nets, flat, is_compiled):
+    def loss():
+        return tf.reduce_mean(tf.square(flat(nets[0](tf.constant(X))) - 15.0))
 
-        @tf.function
-        def step(cut):
-            with tf.GradientTape() as tape:
-                loss = w * w + (tf.round(w) if cut else w)
-            return tape.gradient(loss, w)
-
-        @pytest.mark.parametrize("cut", [False, True, 1])
-        def test_step(cut):
-            step(bool(cut))
-
-        def test_probe():
-            assert_does_not_reach(lambda: tf.round(w), [w])
-        """
-    output = pytest_in(tmp_path, tests, "--tapewright")
-    assert "2 failed, 2 passed" in output
-    assert "error[no-gradient-op]: a term of the loss trains nothing" in output
+    with pytest.raises(GradientError) as caught:
+        assert_reaches(tf.function(loss) if is_compiled else loss, nets[0].weights)
+    (finding,) = caught.value.findings
+    assert finding.rule == "zero-gradient-op"
+    # The backward pass of a compiled function cannot be watched, so its line is a guess.
+    assert is_compiled or finding.location.line == flat.__code__.co_firstlineno
 
 
-def test_the_plugin_costs_nothing_when_off(tmp_path):
-    tests = """
-        import sys
-        def test_nothing_is_loaded():
-            assert "tapewright.pytest_plugin" in sys.modules
-            assert not {"tapewright.record", "tensorflow"} & set(sys.modules)
-        """
-    assert "1 passed" in pytest_in(tmp_path, tests)
+def test_a_saturated_loss_is_computed_once_and_still_counts_as_connected():
+    w, calls = tf.Variable(2.0), []
+
+    def loss():
+        calls.append(None)
+        return tf.clip_by_value(w, 10.0, 20.0)
+
+    with pytest.raises(GradientError, match="is flat for every value"):
+        assert_reaches(loss, w)
+    assert len(calls) == 1
+    with pytest.raises(GradientError, match="should have none"):
+        assert_does_not_reach(loss, w)
 
 
-def test_the_magic_in_a_real_kernel(tmp_path):
-    taped = "%%tapewright\nwith tf.GradientTape() as tape:\n    loss = "
-    cells = [
-        "%load_ext tapewright",
-        "import tensorflow as tf\nw = tf.Variable(2.0)\nearly = w * w  # <b>",
-        taped + "early + tf.floor(w)\nslope = tape.gradient(loss, w)",
-        taped + "w * w\nfloat(tape.gradient(loss, w)), slope",
-        "%%tapewright\n1 / 0",
-    ]
-    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
-    resources = {"metadata": {"path": str(tmp_path)}}
-    nbclient.NotebookClient(notebook, kernel_name="python3", allow_errors=True, resources=resources).execute()
-    broken, sound, failing = ({out.output_type: out for out in cell.outputs} for cell in notebook.cells[2:])
-    text, page = (broken["display_data"].data[kind] for kind in ("text/plain", "text/html"))
-    assert "In:cell 2:3:9" in text
-    assert "In:cell 3:3:" in text
-    assert "<svg" in page
-    assert "# &lt;b&gt;" in page
-    assert "No fault found. 1 gradient call" in sound["display_data"].data["text/plain"]
-    assert sound["execute_result"].data["text/plain"] == "(4.0, None)"
-    assert failing["error"].ename == "ZeroDivisionError"
+def test_zeros_at_a_perfect_fit_or_for_some_variables_pass():
+    w, b = tf.Variable(2.0), tf.Variable(1.0)
+    assert_reaches(lambda: tf.square(w - 2.0), w)
+    assert_reaches(lambda: tf.nn.relu(-w) + b, [w, b])

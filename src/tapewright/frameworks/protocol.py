@@ -41,6 +41,12 @@ class Framework(Dialect, Protocol):
     def tensors(self) -> Tensors:
         """For the trials of `fix`, and for assertions. This imports the framework."""
 
+    def differentiable(self, loss: Callable[[], Any], known: list[Any]) -> Callable[[list[Any]], list[Any]]:
+        """For assertions. Compute the loss, watching the `known` variables even if they are frozen.
+
+        The result differentiates it, as often as it is called.
+        """
+
 
 class Library(Protocol):
     TRAINING_CALLS: tuple[str, ...]
@@ -91,9 +97,6 @@ class Tensors(Protocol):
     def steering(
         self, stacks: Stacks, before_step: Callable[[Stack], None], is_unmoved: Callable[[Stack], bool]
     ) -> Steering: ...
-
-    def gradients(self, loss: Callable[[], Any], known: list[Any]) -> Callable[[list[Any]], list[Any]]:
-        """Compute the loss, watching the `known` variables even if frozen. The result differentiates it."""
 
     def is_tensor(self, value: object) -> bool: ...
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import CodeType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tapewright.frameworks.protocol import Edits, Library, Tensors
 from tapewright.frameworks.tensorflow import calls
@@ -64,6 +64,11 @@ class TensorFlow:
         from tapewright.frameworks.tensorflow.trials import tensors
 
         return tensors
+
+    def differentiable(self, loss: Callable[[], Any], known: list[Any]) -> Callable[[list[Any]], list[Any]]:
+        from tapewright.frameworks.tensorflow import probing
+
+        return probing.differentiable(loss, known)
 
 
 def _tensorflow_1_name(error: BaseException) -> str | None:
