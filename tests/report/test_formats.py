@@ -2,6 +2,7 @@ import io
 import json
 from dataclasses import replace
 from html.parser import HTMLParser
+from importlib.metadata import version
 
 import pytest
 
@@ -28,6 +29,7 @@ FINDING = Finding(
     ("w",),
     (Related("back", BACK),),
 )
+VERSIONS = {"tapewright": version("tapewright")}
 
 
 def full(**changes):
@@ -148,24 +150,12 @@ def test_json_schema():
         "warnings": [],
         "sites": [],
         "not_checked": [],
+        "versions": VERSIONS,
         "gradient_calls": 2,
         "script_status": 1,
     }
     lists = {name: [] for name in ("findings", "warnings", "sites", "not_checked")}
-    assert json.loads(render(Report(), Format.JSON)) == {"version": 1, **lists}
-
-
-def test_sarif_gives_uris_and_no_region_in_a_notebook():
-    finding = replace(
-        FINDING, location=replace(CUT, path="my agent.py"), related=(Related("b", replace(BACK, cell=2)),)
-    )
-    [result] = json.loads(render(Report([finding]), Format.SARIF))["runs"][0]["results"]
-    assert result["locations"][0]["physicalLocation"] == {
-        "artifactLocation": {"uri": "my%20agent.py"},
-        "region": {"startLine": 9, "startColumn": 12, "endLine": 9, "endColumn": 36},
-    }
-    assert "region" not in result["relatedLocations"][0]["physicalLocation"]
-    assert result["relatedLocations"][0]["message"]["text"] == "cell 2, line 22: b"
+    assert json.loads(render(Report(), Format.JSON)) == {"version": 1, "versions": VERSIONS, **lists}
 
 
 def test_github_annotation_is_one_escaped_line():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable
 from functools import reduce
 from pathlib import Path
@@ -59,6 +60,8 @@ def reserve_output(output: Path | None, inputs: Iterable[str | Path]) -> Path | 
 
 def write_report(report: Report, format: Format, output: Path | None, stream: TextIO) -> None:
     """To the file if one was named, and otherwise to the stream."""
+    if report.script_status is not None:
+        report.framework_versions |= _imported_versions()
     if output is None:
         print_report(report, stream, format)
         return
@@ -71,3 +74,10 @@ def write_report(report: Report, format: Format, output: Path | None, stream: Te
     except UsageError:
         print_report(report, stream)  # the findings may have taken hours to get
         raise
+
+
+def _imported_versions() -> dict[str, str]:
+    from tapewright.frameworks import FRAMEWORKS
+
+    modules = {name: sys.modules[name] for f in FRAMEWORKS for name in f.modules if name in sys.modules}
+    return {name: str(each.__version__) for name, each in modules.items() if hasattr(each, "__version__")}

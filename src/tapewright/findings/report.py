@@ -27,6 +27,8 @@ class Report:
     """None where a program was run."""
     lists_all_unknown: bool = field(default=False, repr=False)
     """Whether text names every unknown site, and not just the first few."""
+    framework_versions: dict[str, str] = field(default_factory=dict, repr=False)
+    """Of the frameworks' packages that the program imported."""
 
     @property
     def unknown(self) -> list[Site]:

@@ -10,6 +10,7 @@ from tapewright.findings.flowchart import Box, Flowchart, VariableGradient
 from tapewright.report import lanes
 from tapewright.report.excerpt import Line, excerpt
 from tapewright.report.text import document, harmless, position, verdict
+from tapewright.report.versions import versions
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _LEGEND = (
@@ -43,6 +44,7 @@ def fragment(report: Report) -> str:
         ),
         *map(_finding, (*report.findings, *report.warnings)),
         *(_flowchart(lanes.compacted(chart)) for chart in report.flowcharts),
+        f'<p class="dim">{_text(", ".join(map(" ".join, versions(report).items())))}</p>',
         "</div>\n",
     ]
     return "\n".join(parts)

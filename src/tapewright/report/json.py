@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 
 from tapewright.findings import Finding, Location, Report, Site
+from tapewright.report.versions import versions
 
 
 def render(report: Report) -> str:
@@ -14,6 +15,7 @@ def render(report: Report) -> str:
         "not_checked": [{"path": skipped.path, "reason": skipped.reason} for skipped in report.not_checked],
         "warnings": [_finding(warning) for warning in report.warnings],
         "sites": [_site(site) for site in report.sites],
+        "versions": versions(report),
     }
     if report.gradient_calls is not None:
         data |= {"gradient_calls": report.gradient_calls, "script_status": report.script_status}

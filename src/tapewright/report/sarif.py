@@ -1,22 +1,23 @@
-"""SARIF 2.1.0, for code-scanning services."""
+"""SARIF 2.1.0, with every field that GitHub's code scanning requires."""
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
-from importlib.metadata import version
+from collections import Counter
 from pathlib import Path
 from urllib.parse import quote
 
 from tapewright.findings import Finding, Location, Report
+from tapewright.report.versions import versions
+from tapewright.rules import RULES, Rule
+from tapewright.rules.pages import explanation
 
 
 def render(report: Report) -> str:
-    found = (*report.findings, *report.warnings)
-    rules = [
-        {"id": rule, "help": {"text": f"Run `tapewright explain {rule}`."}}
-        for rule in sorted({finding.rule for finding in found})
-    ]
+    found = [*report.findings, *report.warnings]
+    rules = [_rule(RULES[name]) for name in sorted({finding.rule for finding in found})]
     notifications = [
         {
             "level": "warning",
@@ -33,17 +34,29 @@ def render(report: Report) -> str:
         }
         for site in report.unknown
     ]
+    used, fingerprints = versions(report), _fingerprints(found)
     run = {
-        "tool": {"driver": {"name": "tapewright", "version": version("tapewright"), "rules": rules}},
+        "tool": {"driver": {"name": "tapewright", "version": used["tapewright"], "rules": rules}},
         "columnKind": "unicodeCodePoints",
         "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notifications}],
-        "results": [_result(finding) for finding in found],
+        "results": [_result(finding, fingerprints[finding]) for finding in found],
+        "properties": {"versions": used},
     }
     log = {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
     return json.dumps(log, indent=2) + "\n"
 
 
-def _result(finding: Finding) -> dict[str, object]:
+def _rule(rule: Rule) -> dict[str, object]:
+    return {
+        "id": rule.name,
+        "shortDescription": _message(rule.summary),
+        "fullDescription": _message(rule.paragraphs[0]),
+        "help": {**_message("\n".join(rule.remedies)), "markdown": _literal(explanation(rule))},
+        "defaultConfiguration": {"level": rule.level},
+    }
+
+
+def _result(finding: Finding, fingerprint: str) -> dict[str, object]:
     return {
         "ruleId": finding.rule,
         "level": finding.level,
@@ -53,33 +66,49 @@ def _result(finding: Finding) -> dict[str, object]:
             {"id": number, **_location(step.location, step.message)}
             for number, step in enumerate(finding.related, 1)
         ],
+        "partialFingerprints": {"primaryLocationLineHash": fingerprint},  # the only name that GitHub reads
         "properties": {"symptom": finding.symptom, "variables": finding.variables},
     }
 
 
+def _fingerprints(findings: list[Finding]) -> dict[Finding, str]:
+    """They outlast moved and respaced lines. Findings on lines that read alike are numbered from the top."""
+    seen, fingerprints = Counter[str](), {}
+    for finding in sorted(findings, key=lambda f: (f.location.cell or 0, f.location.line, f.location.column)):
+        identity = [finding.rule, _uri(finding.location.path), "".join(finding.location.text.split())]
+        digest = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]
+        seen[digest] += 1
+        fingerprints[finding] = f"{digest}:{seen[digest]}"
+    return fingerprints
+
+
 def _location(location: Location, label: str) -> dict[str, object]:
-    physical = _file(location.path)
-    if location.cell is None:
-        physical["region"] = {
-            "startLine": location.line,
-            "startColumn": location.column,
-            "endLine": location.end_line,
-            "endColumn": location.end_column,
-        }
-    else:  # a cell's lines are not the file's, and a region would point into the notebook's JSON
+    if location.cell is not None:  # a cell's lines are not the file's, and GitHub needs a region all the same
         label = f"cell {location.cell}, line {location.line}: {label}"
-    return {"physicalLocation": physical, "message": _message(label)}
+        location = Location(location.path, 1, 1, 1, 1)
+    region = {
+        "startLine": location.line,
+        "startColumn": location.column,
+        "endLine": location.end_line,
+        "endColumn": location.end_column,
+    }
+    return {"physicalLocation": {**_file(location.path), "region": region}, "message": _message(label)}
 
 
 def _file(path: str) -> dict[str, object]:
+    return {"artifactLocation": {"uri": _uri(path)}}
+
+
+def _uri(path: str) -> str:
     file = Path(path)
-    return {
-        "artifactLocation": {
-            "uri": file.as_uri() if file.is_absolute() else quote(os.fsencode(file.as_posix()))
-        }
-    }
+    return file.as_uri() if file.is_absolute() else quote(os.fsencode(file.as_posix()))
 
 
 def _message(text: str) -> dict[str, str]:
     # SARIF reads `[text](target)` as a link, and `layers[0](x)` is ordinary Python.
-    return {"text": text.replace("](", "\\](")}
+    return {"text": _literal(text).replace("](", "\\](")}
+
+
+def _literal(text: str) -> str:
+    """SARIF reads `{0}` as a placeholder."""
+    return text.replace("{", "{{").replace("}", "}}")
