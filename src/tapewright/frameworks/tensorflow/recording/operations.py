@@ -79,6 +79,8 @@ def _record(
         return
     if op in _READS_VARIABLE:
         parents += _content(parents[0])
+    if op == "SoftmaxCrossEntropyWithLogits":
+        _restore_classes(parents[0], here)
     is_pipeline = op not in _READS_VARIABLE and any(word in op for word in _PIPELINE)
     for tensor in outputs:
         node = recorder.add(Value(op, parents, here.stack), here, graph, tensor)
@@ -124,6 +126,12 @@ def _cut(node: Value, tensor: Any) -> str | None:
     if op in SOFTMAXES and (node.parents[0].shape or ())[-1:] == (1,):
         return "zero-gradient-op"
     return None if op in _SAME_VALUE or tensor.dtype == tf.resource else cut_by(op)
+
+
+def _restore_classes(logits: Value, here: Here) -> None:
+    """Cross-entropy first flattens its logits, and with an unknown batch size forgets how wide they are."""
+    if logits.op == "Reshape" and logits.stack is here.stack and logits.shape == (None, None):
+        logits.shape = None, (logits.parents[0].shape or (None,))[-1]
 
 
 def _variable(node: Value) -> Variable | None:

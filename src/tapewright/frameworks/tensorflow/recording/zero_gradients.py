@@ -7,11 +7,12 @@ plain optimizer moves its variables whenever a gradient is not zero, and that ca
 from __future__ import annotations
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import tensorflow as tf
 
 from tapewright.frameworks.tensorflow.recording import internals
 from tapewright.frameworks.tensorflow.recording.recorder import TAG
@@ -22,12 +23,30 @@ from tapewright.record.values import Body, Call, Value
 _WATCHES = "_tapewright_stalls"
 
 
+class _Result(NamedTuple):
+    """A tensor that a graph returns, by itself or inside an optional, as Keras 3.12 returns its logs."""
+
+    tensor: Any
+    output: int
+    packed_with: Sequence[Any] = ()
+    position: int = 0
+
+    def value(self, outputs: Sequence[Any]) -> Any:
+        if not self.packed_with:
+            return internals.read(outputs[self.output])
+        types, shapes = [t.dtype for t in self.packed_with], [t.shape for t in self.packed_with]
+        parts = tf.raw_ops.OptionalGetValue(
+            optional=outputs[self.output], output_types=types, output_shapes=shapes
+        )
+        return internals.read(parts[self.position])
+
+
 @dataclass
 class _Suspect:
     call: GradientEvent
     variables: list[Any]
-    losses: list[int]
-    """The graph's outputs that report the target."""
+    losses: list[_Result]
+    """Those that report the target."""
     state: int = 0
     runs: int = 0
 
@@ -40,7 +59,7 @@ class Watch:
         found = []
         for suspect in list(self.suspects):
             suspect.runs += 1
-            has_loss = all(np.any(internals.read(outputs[index])) for index in suspect.losses)
+            has_loss = all(np.any(loss.value(outputs)) for loss in suspect.losses)
             is_still = has_loss and _state(suspect.variables) == suspect.state
             if is_still and suspect.runs == ZERO_RUNS:
                 found.append(suspect.call)
@@ -62,17 +81,28 @@ def watch(graph: Any, body: Body) -> Watch | None:
 def _suspects(graph: Any, body: Body) -> list[_Suspect]:
     variables = {getattr(internals.handles(v)[0], TAG, None): v for v in graph.variables}
     updated = {v.node for e in body.events if isinstance(e, UpdateEvent) and e.plain for v in e.variables}
-    outputs = [getattr(tensor, TAG, None) if tensor.dtype.is_floating else None for tensor in graph.outputs]
+    results = [(each, getattr(each.tensor, TAG, None)) for each in _results(graph)]
+    scalars = [
+        (each, node) for each, node in results if node and node.shape == () and each.tensor.dtype.is_floating
+    ]
     found = []
     for call in body.events:
         if isinstance(call, GradientEvent) and call.sources:
             nodes = [source.node for source in call.sources]
-            losses = [
-                i for i, node in enumerate(outputs) if node and node.shape == () and _reports(node, call)
-            ]
+            losses = [each for each, node in scalars if _reports(node, call)]
             if losses and all(node in updated and node in variables for node in nodes):
                 found.append(_Suspect(call, [variables[node] for node in nodes], losses))
     return found
+
+
+def _results(graph: Any) -> Iterator[_Result]:
+    for index, tensor in enumerate(graph.outputs):
+        maker = tensor.op.inputs[0].op if tensor.op.type == "Identity" else tensor.op
+        if maker.type == "OptionalFromValue":
+            parts = list(maker.inputs)
+            yield from (_Result(part, index, parts, position) for position, part in enumerate(parts))
+        else:
+            yield _Result(tensor, index)
 
 
 def _reports(output: Value, call: GradientEvent) -> bool:
