@@ -7,7 +7,7 @@ import pytest
 
 from tapewright.findings import Finding, Location, NotChecked, Related, Report
 from tapewright.report import Format, render
-from tapewright.rules import RULES
+from tapewright.rules import ALL_RULES
 
 CUT = Location("my agent.py", 9, 5, 9, 14, text="q = q.numpy()")
 FINDING = Finding("host-escape", "none", "the loss is cut off", "stops here", "keep it", CUT)
@@ -26,10 +26,10 @@ def fingerprints(*findings):
     return [each["partialFingerprints"]["primaryLocationLineHash"] for each in run_of(*findings)["results"]]
 
 
-@pytest.mark.parametrize("name", RULES)
+@pytest.mark.parametrize("name", ALL_RULES)
 def test_a_rule_has_the_texts_that_github_requires_within_its_limits(name):
-    (rule,) = run_of(replace(FINDING, rule=name))["tool"]["driver"]["rules"]
-    assert (rule["id"], rule["defaultConfiguration"]["level"]) == (name, RULES[name].level)
+    (rule,) = run_of(replace(FINDING, rule=name, level="warning"))["tool"]["driver"]["rules"]
+    assert (rule["id"], rule["defaultConfiguration"]["level"]) == (name, "warning")
     assert all(0 < len(rule[key]["text"]) <= 1024 for key in ("shortDescription", "fullDescription"))
     assert rule["help"]["text"]
     assert "```diff" in rule["help"]["markdown"]

@@ -2,6 +2,7 @@
 
 import io
 import json
+import sys
 from importlib.metadata import version
 
 import keras
@@ -34,3 +35,11 @@ def test_the_framework_is_named_only_where_a_program_ran(format):
 def test_the_page_names_them_too():
     page = written(Report(gradient_calls=1, script_status=0), Format.HTML)
     assert f"tapewright {OURS['tapewright']}, tensorflow {tf.__version__}" in page
+
+
+@pytest.mark.parametrize("gradient_calls", [0, 1])
+def test_a_framework_that_only_a_child_imported_is_named_as_installed(monkeypatch, gradient_calls):
+    for name in ("tensorflow", "keras", "tf_keras"):
+        monkeypatch.delitem(sys.modules, name, raising=False)
+    data = json.loads(written(Report(gradient_calls=gradient_calls, script_status=0), Format.JSON))
+    assert data["versions"].get("keras") == (keras.__version__ if gradient_calls else None)

@@ -61,7 +61,7 @@ def reserve_output(output: Path | None, inputs: Iterable[str | Path]) -> Path | 
 def write_report(report: Report, format: Format, output: Path | None, stream: TextIO) -> None:
     """To the file if one was named, and otherwise to the stream."""
     if report.script_status is not None:
-        report.framework_versions |= _imported_versions()
+        report.framework_versions = _framework_versions(report)
     if output is None:
         print_report(report, stream, format)
         return
@@ -76,8 +76,15 @@ def write_report(report: Report, format: Format, output: Path | None, stream: Te
         raise
 
 
-def _imported_versions() -> dict[str, str]:
+def _framework_versions(report: Report) -> dict[str, str]:
+    from importlib.metadata import packages_distributions, version
+
     from tapewright.frameworks import FRAMEWORKS
 
-    modules = {name: sys.modules[name] for f in FRAMEWORKS for name in f.modules if name in sys.modules}
-    return {name: str(each.__version__) for name, each in modules.items() if hasattr(each, "__version__")}
+    names = [name for framework in FRAMEWORKS for name in framework.modules]
+    imported = [name for name in names if hasattr(sys.modules.get(name), "__version__")]
+    if imported or not report.gradient_calls:
+        return {name: str(sys.modules[name].__version__) for name in imported}
+    # Only child processes trained, and those that are followed have this same installation.
+    installed = packages_distributions()
+    return {name: version(installed[name][0]) for name in names if name in installed}

@@ -9,15 +9,16 @@ from collections import Counter
 from pathlib import Path
 from urllib.parse import quote
 
-from tapewright.findings import Finding, Location, Report
+from tapewright.findings import Finding, Level, Location, Report
 from tapewright.report.versions import versions
-from tapewright.rules import RULES, Rule
+from tapewright.rules import RuleText, rule_named
 from tapewright.rules.pages import explanation
 
 
 def render(report: Report) -> str:
     found = [*report.findings, *report.warnings]
-    rules = [_rule(RULES[name]) for name in sorted({finding.rule for finding in found})]
+    levels = {finding.rule: finding.level for finding in found}
+    rules = [_rule(rule_named(name), levels[name]) for name in sorted(levels)]
     notifications = [
         {
             "level": "warning",
@@ -46,13 +47,13 @@ def render(report: Report) -> str:
     return json.dumps(log, indent=2) + "\n"
 
 
-def _rule(rule: Rule) -> dict[str, object]:
+def _rule(rule: RuleText, level: Level) -> dict[str, object]:
     return {
         "id": rule.name,
         "shortDescription": _message(rule.summary),
         "fullDescription": _message(rule.paragraphs[0]),
         "help": {**_message("\n".join(rule.remedies)), "markdown": _literal(explanation(rule))},
-        "defaultConfiguration": {"level": rule.level},
+        "defaultConfiguration": {"level": level},
     }
 
 
