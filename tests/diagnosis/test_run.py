@@ -72,11 +72,15 @@ def test_a_failure_keeps_its_status_and_its_traceback(tmp_path, ending):
         (["bad.py"], "bad.py: syntax error on line 2"),
         (["bad.ipynb"], "not a notebook"),
         (["-m", "absent"], "there is no module named `absent`"),
+        (["sub/train.py"], "unknown rule `unused_variable`"),
+        (["-m", "sub.train"], "unknown rule `unused_variable`"),
     ],
 )
 def test_bad_input_gets_one_line(tmp_path, arguments, message):
     save(tmp_path / "bad.py", "pass\ndef")
     save(tmp_path / "bad.ipynb", "{")
+    save(tmp_path / "sub/train.py", "import sys; print('started', file=sys.stderr)")
+    save(tmp_path / "sub/pyproject.toml", '[tool.tapewright]\nignore = ["unused_variable"]')
     result = call([*RUN, *arguments], tmp_path)
     assert result.returncode == 2
     (line,) = result.stderr.splitlines()

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
 from tapewright.cli import options
-from tapewright.errors import require_extra
-from tapewright.findings import Finding, NotChecked, Report
+from tapewright.errors import UsageError, require_extra
+from tapewright.findings import Finding, Report
 from tapewright.report import Format, print_finding, print_summary
-from tapewright.report.text import count
 
 NOTHING_SEEN = 5
+_CANNOT_PRINT = (OSError, RuntimeError)
+"""The terminal has hung up, or a signal broke into an earlier write. `--output` is still to be written."""
 
 
 @click.command(context_settings=options.THE_REST_IS_THE_SCRIPTS)
@@ -41,52 +42,49 @@ def run(
     SCRIPT is a script, a notebook or, with -m, a module.
     """
     from tapewright import runner
-    from tapewright.frameworks import FRAMEWORKS
-    from tapewright.record import Session
+    from tapewright.processes.supervisor import Supervisor
     from tapewright.settings.silencing import Silencer
 
     values = (argument.partition("=")[2] for argument in arguments)  # as in --config=FILE
     output = options.reserve_output(output, [target, *arguments, *values, "/dev/stdin"])
-    stderr, process = sys.stderr, os.getpid()  # the program may replace the one and fork the other
+    # The program may replace or close `sys.stderr`, and a signal may find it in the middle of a write.
+    stderr = open(2, "w", encoding=sys.stderr.encoding, closefd=False)  # noqa: SIM115
     narrates = format is Format.FULL or output is not None
 
     def announce(finding: Finding) -> None:
         if narrates:
-            print_finding(finding, stderr)
+            with suppress(*_CANNOT_PRINT):
+                print_finding(finding, stderr)
+
+    def conclude(report: Report, has_failed: bool) -> int:
+        report.lists_all_unknown = show_unknown or strict
+        if narrates:
+            with suppress(*_CANNOT_PRINT):
+                print_summary(report, stderr)
+        if output is not None or not narrates:
+            try:
+                options.write_report(report, format, output, stderr)
+            except UsageError as error:  # said here, since the process may be about to end by a signal
+                print(f"error: {error}", file=stderr, flush=True)
+                return 2
+        return _exit_status(report, strict=strict, has_failed=has_failed)
 
     silencer = Silencer()
     strict = strict or silencer.settings(".").strict
     program = runner.Module(target) if module else runner.program_at(target)
     program.enter(arguments)
+    for folder in program.folders():
+        silencer.settings(folder)  # wrong ones are refused now, and not after hours of training
     require_extra("tensorflow", "tensorflow")
-    with Session(
-        FRAMEWORKS,
+    return Supervisor(
+        program,
+        target,
         silences=silencer.silences,
         on_finding=announce,
+        on_report=conclude,
         draws=format is Format.HTML,
         max_steps=max_steps,
-        own_folders=program.own_folders(),
-    ) as session:
-        program.attach(session.dispatcher.syntax.documents, lambda: session.was_stopped)
-        ending = runner.run_to_end(program, lambda: session.was_stopped)
-    if os.getpid() != process:
-        return ending.status
-    report = session.report
-    report.script_status, report.lists_all_unknown = ending.status, show_unknown or strict
-    for framework in FRAMEWORKS:
-        if reason := ending.error and framework.why_it_cannot_run(ending.error):
-            report.not_checked.append(NotChecked(target, reason))
-    if session.was_stopped:
-        reason = f"had not run when --max-steps stopped the program after {count(max_steps or 0, 'step')}"
-    else:
-        reason = "had not run when the program failed" if ending.status else "never ran in this process"
-    cells = [document for document in program.documents.values() if document.cell is not None]
-    session.list_calls_not_run(reason, cells, in_all_modules=session.was_stopped or bool(ending.status))
-    if narrates:
-        print_summary(report, stderr)
-    if output is not None or not narrates:
-        options.write_report(report, format, output, stderr)
-    return _exit_status(report, strict=strict, has_failed=session.has_failed)
+    ).run()
 
 
 def _exit_status(report: Report, *, strict: bool, has_failed: bool) -> int:

@@ -8,7 +8,9 @@ import traceback
 import weakref
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, NamedTuple, Protocol
 
@@ -61,9 +63,9 @@ class Routine(NamedTuple):
 class Dispatcher:
     """Owns the hooks, and passes what they report to the sessions that should hear it."""
 
-    def __init__(self, frameworks: Sequence[Recordable]) -> None:
+    def __init__(self, frameworks: Sequence[Recordable], folder: Path | None = None) -> None:
         self.stacks = Stacks({module: each.runs_layer for each in frameworks for module in each.modules})
-        self.history, self.syntax = History(), Syntax()
+        self.history, self.syntax = History(), Syntax(folder)
         self.listeners: list[Listener] = []
         self.has_failed = False
         self.blind_spots: list[NotChecked] = []
@@ -193,4 +195,5 @@ class Dispatcher:
             self._timer.cancel()
         self._timer = threading.Timer(_PATIENCE_SECONDS, self.guarded, [self.release])
         self._timer.daemon = True
-        self._timer.start()
+        with suppress(RuntimeError):  # Python is shutting down, and the session's end will search
+            self._timer.start()

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 from tapewright.analysis import Flow, flowchart
-from tapewright.findings import Finding, Location, Report, Site
+from tapewright.errors import UsageError
+from tapewright.findings import Finding, Location, NotChecked, Report, Site
 from tapewright.findings.report import worst_of_each
 from tapewright.record import calls
 from tapewright.record.events import GradientEvent, UpdateEvent
@@ -48,12 +49,15 @@ class Examiner:
         self.report, self._trips, self._schedule = report, trips, Schedule()
         self._silences, self._on_finding, self._draws = silences, on_finding, draws
         self._held: dict[int, list[_Held]] = {}
+        self._searching: _Held | None = None
         self._local = threading.local()
         self._told: set[Location] = set()
         self._drawn: set[Stack] = set()
         self._verdicts: dict[Stack, Site] = {}
         self._run_from: dict[Stack, set[tuple[Stack, Dialect]]] = defaultdict(set)
         self.on_search: Callable[[Flow], None] = lambda _: None
+        self.on_news: Callable[[], None] = lambda: None
+        """Called whenever the report may have changed in more than its count."""
 
     @property
     def is_holding(self) -> bool:
@@ -77,6 +81,8 @@ class Examiner:
         if same_step:
             self._held[threading.get_ident()] = same_step
         recent.append(call)
+        if due:
+            self.on_news()
         return due
 
     def update(self, update: UpdateEvent) -> None:
@@ -106,9 +112,11 @@ class Examiner:
             self._search_all(self._held.pop(next(iter(self._held))))
 
     def finish(self) -> None:
+        if self._searching:  # a signal broke in
+            self._search(self._searching)
         self.release()
         self._search_all(_Held(call, vanishes=True) for call in self._schedule.ended_on_zeros())
-        self.report.sites = self._sites()
+        self.report.sites = self.sites()
 
     def note_verdict(self, stack: Stack, site: Site) -> None:
         self._verdicts[stack] = worst_of_each([self._verdicts.get(stack, site), site])[0]
@@ -125,7 +133,7 @@ class Examiner:
             self._search(held)
 
     def _search(self, held: _Held) -> None:
-        event = held.call
+        event, self._searching = held.call, held
         if event.zeroed and not held.vanishes:  # a dead ReLU on one batch cuts nothing
             event = replace(event, zeroed=set())
         with few_collections():
@@ -134,23 +142,36 @@ class Examiner:
         self.on_search(flow)
         self.note_verdict(event.stack, site)
         self.note_run(event.stack, event)
-        is_news, charts = self._tell(findings), self.report.flowcharts
+        is_news, charts = self.tell(findings), self.report.flowcharts
         if self._draws and (is_news or (event.stack not in self._drawn and len(charts) < _MAX_FLOWCHARTS)):
             self._drawn.add(event.stack)
             charts.append(flowchart.draw(flow, faults))
+        self._searching = None
+        self.on_news()
 
-    def _tell(self, findings: list[Finding]) -> bool:
+    def tell(self, findings: list[Finding]) -> bool:
+        """Put those into the report that are neither known nor silenced. Returns whether there were any."""
         is_news = False
         for finding in findings:
             if finding.location not in self._told:
                 self._told.add(finding.location)
-                if not self._silences(finding):
+                if not self._is_silenced(finding):
                     self.report.add(finding)
                     self._on_finding(finding)
                     is_news = True
         return is_news
 
-    def _sites(self) -> list[Site]:
+    def _is_silenced(self, finding: Finding) -> bool:
+        """Wrong settings in a folder that is met only now must cost neither the finding nor the recording."""
+        try:
+            return self._silences(finding)
+        except UsageError as error:
+            unread = NotChecked(finding.location.path, f"its settings were not applied: {error}")
+            if unread not in self.report.not_checked:
+                self.report.not_checked.append(unread)
+            return False
+
+    def sites(self) -> list[Site]:
         """A `fit` shares the verdict of the gradients that it runs, even if an earlier one traced them."""
         sites = list(self._verdicts.values())
         for stack, site in self._verdicts.items():

@@ -11,13 +11,15 @@ from functools import cached_property
 from tapewright.graph import DISCRETE, Node, Op, Unknown, link
 from tapewright.record.history import History
 from tapewright.record.positions import Stack, Syntax
-from tapewright.record.round_trips import Hop, RoundTrips, Trip
+from tapewright.record.round_trips import Feeds, Hop, RoundTrips, Trip
 from tapewright.record.values import ScopeId, Transfer
 from tapewright.source.calls import operands
 from tapewright.source.places import Place, callee_name
 
 _KEEPS_NUMBERS = {Op.IDENTITY, Op.MOVE, Op.STACK, Op.COLLECT}
 _BINARY = {Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE}
+_MAX_WORK_PER_GRAPH = 300_000
+"""In steps through the source. The program waits while they are taken."""
 
 
 class Trips:
@@ -26,7 +28,7 @@ class Trips:
     def __init__(self, history: History, syntax: Syntax) -> None:
         self.history, self.syntax = history, syntax
         self._round_trips = RoundTrips(syntax)
-        self._trips: dict[tuple[Stack, bool], list[tuple[Stack, Trip]]] = {}
+        self._trips: dict[tuple[Stack, bool], Feeds] = {}
         self._known: dict[Stack, bool] = {}
 
     def refresh(self) -> None:
@@ -35,9 +37,15 @@ class Trips:
             self._round_trips.learn(seen)
             self._trips.clear()
 
-    def to(self, entry: Transfer) -> list[tuple[Stack, Trip]]:
+    @property
+    def work(self) -> int:
+        return self._round_trips.work
+
+    def to(self, entry: Transfer, most_work: int) -> Feeds:
         key = entry.stack, entry.passed
         if key not in self._trips:
+            if self.work >= most_work:
+                return Feeds([], is_complete=False)
             self._trips[key] = self._round_trips.escapes_feeding(entry.stack, passed=entry.passed)
         return self._trips[key]
 
@@ -59,6 +67,7 @@ class Joiner:
     def __init__(self, trips: Trips, scope: ScopeId | None, node_of: Callable[[Transfer], Node]) -> None:
         self._trips, self._scope, self._node_of = trips, scope, node_of
         self._any_escapes = bool(trips.history.escape_stacks)
+        self._most_work = trips.work + _MAX_WORK_PER_GRAPH
         self.host_nodes: list[Node] = []
         if self._any_escapes:
             trips.refresh()
@@ -66,7 +75,8 @@ class Joiner:
     def join(self, entry: Transfer, node: Node) -> None:
         if not self._any_escapes or node.is_literal:
             return
-        found = [(trip, self._escapes(entry, stack)) for stack, trip in self._trips.to(entry)]
+        feeds = self._trips.to(entry, self._most_work)
+        found = [(trip, self._escapes(entry, stack)) for stack, trip in feeds.trips]
         found = [(trip, escapes) for trip, escapes in found if escapes]
         # Both arguments of a call may have come from outside. One that came back unchanged shows its origin.
         same = [(t, [e for e in each if _is_same(e, entry)]) for t, each in found if _keeps_numbers(t)]
@@ -79,6 +89,9 @@ class Joiner:
                 operand = operands[key][min(hop.slot, len(operands[key]) - 1)]
             for origin in origins:
                 link(origin, operand)
+        if not found and not feeds.is_complete:
+            reason = "takes a value that has too many possible origins to follow"
+            node.unknown = Unknown(node.place, reason, may_hold_sources=True)
         if not found:
             self._join_by_value(entry, node)
 

@@ -45,16 +45,17 @@ class Stack:
 class Syntax:
     """The documents behind a running program's code objects."""
 
-    def __init__(self) -> None:
+    def __init__(self, folder: Path | None = None) -> None:
         self.documents: dict[str, Document] = {}
-        self._folder = Path.cwd()  # the program may move on to another
+        self._folder = folder or Path.cwd()  # the program may move on to another
         self._by_line: dict[Document, dict[int, list[Spanned]]] = {}
         self._places: dict[tuple[int, int], tuple[CodeType, Place]] = {}
         self._stacks: dict[Stack, Place] = {}
+        self._kept: dict[str, str] = {}
 
     def document(self, filename: str) -> Document:
         if filename not in self.documents:
-            text = _text_of(filename)
+            text = self._kept.get(filename) or _text_of(filename)
             try:
                 tree = parse(text, filename)
             except UnreadableError:  # edited since it was loaded
@@ -62,6 +63,11 @@ class Syntax:
             path = filename if filename.startswith("<") else display_path(filename, self._folder)
             self.documents[filename] = Document(path, text, tree)
         return self.documents[filename]
+
+    def keep_text(self, filename: str) -> None:
+        """Of a file that may be gone by the time that it is needed."""
+        if filename not in self._kept:
+            self._kept[filename] = _text_of(filename)
 
     def forget_edited(self) -> None:
         """A notebook's kernel outlives edits to the modules that it reloads."""

@@ -10,17 +10,16 @@ import ast
 import itertools
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from tapewright.graph.ops import Op, host_op
 from tapewright.record.positions import Stack, Syntax
+from tapewright.record.source_index import SourceIndex
 from tapewright.source import definitions
 from tapewright.source.calls import bound_to, is_called_by, operands, parameters
 from tapewright.source.definitions import EACH, Definition, Selector
 from tapewright.source.document import Document, Spanned
 from tapewright.source.places import Function, Place, Scope, callee_name, last_name
-
-N = TypeVar("N", bound=ast.AST)
 
 Context = tuple[Place, ...] | None
 """The calls that led to a function, or None when the value may come from any run of it."""
@@ -29,6 +28,7 @@ _METADATA = {"shape", "dtype", "ndim", "size"}
 _IGNORES_VALUES = {"len", "range", "isinstance", "shape", "zeros_like", "ones_like", "empty_like"}
 _KEEPS_ITEMS = {"list", "tuple", "reversed", "sorted", "iter", "deque"}
 _MAX_STEPS = 5_000
+_MAX_WORK = 50_000  # a common name leads to the same places from very many others
 _MAX_SELECTOR = 4
 _TRIPS_PER_VALUE = 2  # `p * np.log(p)` uses `p` twice
 
@@ -46,6 +46,13 @@ class Hop(NamedTuple):
 
 Trip = tuple[Hop, ...]
 """From the entry back to the escape."""
+
+
+class Feeds(NamedTuple):
+    """The escapes that an entry may have come from."""
+
+    trips: list[tuple[Stack, Trip]]
+    is_complete: bool
 
 
 class _Step(NamedTuple):
@@ -71,6 +78,9 @@ class RoundTrips:
         self._callees: dict[ast.AST, dict[Scope, Place]] = defaultdict(dict)
         self._outermost: dict[Scope, Place] = {}
         self._gives_tensor: dict[Stack, bool] = {}
+        self._indexes: dict[Document, SourceIndex] = {}
+        self.work = 0
+        """How many steps all searches have come across."""
 
     def learn(self, gives_tensor: dict[Stack, bool]) -> None:
         """Take in the stacks seen so far, each with whether it last gave a tensor or took a value out."""
@@ -99,7 +109,7 @@ class RoundTrips:
                 pending.extend(each for each in self._inputs(step._replace(trip=())) if _is_value(each))
         return bool(pending)
 
-    def escapes_feeding(self, entry: Stack, *, passed: bool) -> list[tuple[Stack, Trip]]:
+    def escapes_feeding(self, entry: Stack, *, passed: bool) -> Feeds:
         """`passed` is false for a value that was no argument of the entry's own expression."""
         pending, found = deque[_Step](), []
         if frames := self._syntax.frames(entry):
@@ -113,7 +123,8 @@ class RoundTrips:
                 pending.extend(_returned(_Step(place, None, (), ()), place.document, scope))
         visited: dict[tuple[Place, Context, Selector], set[Trip]] = defaultdict(set)
         fallbacks, most_trips = deque[_Step](), _TRIPS_PER_VALUE
-        while (pending or fallbacks) and len(visited) < _MAX_STEPS:
+        most_work = self.work + _MAX_WORK
+        while (pending or fallbacks) and len(visited) < _MAX_STEPS and self.work < most_work:
             most_trips = most_trips if pending else 1
             step = (pending or fallbacks).popleft()
             trips = visited[step[:3]]
@@ -127,8 +138,9 @@ class RoundTrips:
             found += [(stack, step.trip) for stack in escapes]
             if escapes or not stacks:  # a tensor's history is in the record, so its source is not followed
                 for each in self._inputs(step):
+                    self.work += 1
                     (fallbacks if each.is_fallback else pending).append(each)
-        return list(dict.fromkeys(found))
+        return Feeds(list(dict.fromkeys(found)), is_complete=not pending and not fallbacks)
 
     def _inputs(self, step: _Step) -> Iterator[_Step]:
         node, selector = step.place.node, step.selector
@@ -201,17 +213,26 @@ class RoundTrips:
         """A function that only runs NumPy leaves no trace, and a generator runs where it is consumed."""
         if isinstance(call.func, ast.Lambda):
             yield from _returned(step, step.place.document, call.func)
-        for document, function in self._all(ast.FunctionDef):
-            is_method = isinstance(document.parents[function], ast.ClassDef)
-            if function.name == callee_name(call) and is_method == isinstance(call.func, ast.Attribute):
-                yield from _returned(step, document, function)
+        for index in self._all():
+            for function in index.functions.get(callee_name(call) or "", ()):
+                is_method = isinstance(index.document.parents[function], ast.ClassDef)
+                if is_method == isinstance(call.func, ast.Attribute):
+                    yield from _returned(step, index.document, function)
 
-    def _all(self, kind: type[N]) -> list[tuple[Document, N]]:
-        documents = list(self._syntax.documents.values())
-        return [(document, node) for document in documents for node in _nodes_of(document, kind)]
+    def _index(self, document: Document) -> SourceIndex:
+        if document not in self._indexes:
+            self._indexes[document] = SourceIndex(document)
+        return self._indexes[document]
+
+    def _all(self) -> list[SourceIndex]:
+        return list(map(self._index, list(self._syntax.documents.values())))
+
+    def _calls_of(self, name: str | None) -> list[Place]:
+        return [Place(index.document, call) for index in self._all() for call in index.calls.get(name, ())]
 
     def _name(self, step: _Step, name: str) -> Iterator[_Step]:
-        found, certain = definitions.reaching(step.place, name)
+        index = self._index(step.place.document)
+        found, certain = index.reaching(step.place, name)
         yield from _follow(step, found)
         place, context = step.place, step.context
         while not certain and not isinstance(scope := place.scope, ast.Module):
@@ -223,7 +244,7 @@ class RoundTrips:
             place = place.at(scope)  # a free variable: any definition in the enclosing scope may have run
             callers = [caller.scope for caller in context or ()]
             context = context[: callers.index(place.scope)] if context and place.scope in callers else None
-            found = definitions.of_name(name, ast.iter_child_nodes(place.scope))
+            found = index.names_in(place.scope).get(name, [])
             yield from _follow(step._replace(context=context), found)
         if not certain:
             yield from self._global(step, name)
@@ -233,30 +254,31 @@ class RoundTrips:
         here = step.place.document
         for document in list(self._syntax.documents.values()):
             if document is here:
-                functions = _nodes_of(here, ast.FunctionDef)
-                found = [d for function in functions for d in _changes_to_global(function, name)]
+                found = self._index(here).changes_to_globals.get(name, [])
             elif here.cell is not None and document.cell is not None:
-                found = definitions.of_name(name, document.tree.body)
+                found = self._index(document).names_in(document.tree).get(name, [])
             else:
                 continue
             yield from _follow(step._replace(place=Place(document, step.place.node), context=None), found)
 
     def _attribute(self, step: _Step, attribute: str) -> Iterator[_Step]:
-        for document in list(self._syntax.documents.values()):
-            anywhere = step._replace(place=Place(document, step.place.node), context=None)
-            yield from _follow(anywhere, definitions.of_attribute(attribute, document))
+        for index in self._all():
+            if found := index.attributes.get(attribute):
+                anywhere = step._replace(place=Place(index.document, step.place.node), context=None)
+                yield from _follow(anywhere, found)
 
     def _constructions(self, step: _Step) -> Iterator[_Step]:
         """The calls that make the class of `self`: the fields of a dataclass are set by no statement."""
         owner = step.place.document.parents.get(step.place.scope)
         if isinstance(owner, ast.ClassDef) and owner.decorator_list:
-            for document, call in self._all(ast.Call):
-                if callee_name(call) == owner.name:
-                    yield step._replace(place=Place(document, call), context=None)
+            yield from (step._replace(place=call, context=None) for call in self._calls_of(owner.name))
 
     def _arguments(self, step: _Step, function: Function, parameter: str) -> Iterator[_Step]:
         if step.context is None:
-            calls = [Place(document, call) for document, call in self._all(ast.Call)]
+            name = getattr(function, "name", None)
+            if name == "__init__":
+                name = getattr(step.place.document.parents[function], "name", None)
+            calls = self._calls_of(name)
         else:
             calls = list(step.context[-1:])
         outer = step.context[:-1] if step.context else None
@@ -266,10 +288,6 @@ class RoundTrips:
             if is_called_by(function, call.node, call.document.parents if step.context is None else None):
                 for argument in bound_to(parameter, function, call.node):
                     yield step._replace(place=call, context=outer).to(argument, step.selector)
-
-
-def _nodes_of(document: Document, kind: type[N]) -> list[N]:
-    return [node for node in document.parents if isinstance(node, kind)]
 
 
 def _returned(call: _Step, document: Document, scope: Scope) -> Iterator[_Step]:
@@ -313,14 +331,6 @@ def _conditions(step: _Step, node: ast.AST) -> Iterator[_Step]:
         node = parents[node]
         if isinstance(node, ast.If):
             yield step.to(node.test, op=Op.CONDITION)
-
-
-def _changes_to_global(function: ast.FunctionDef, name: str) -> list[Definition]:
-    found = definitions.of_name(name, function.body)
-    if any(isinstance(node, ast.Global) and name in node.names for node in function.body):
-        return found
-    is_local = name in parameters(function) or any(definition.replaces for definition in found)
-    return [] if is_local else found
 
 
 def _is_value(step: _Step) -> bool:

@@ -10,15 +10,13 @@ from types import ModuleType
 from typing import ClassVar
 
 from tapewright.findings import Finding, Report
-from tapewright.findings.report import worst_of_each
-from tapewright.graph import Unknown
 from tapewright.record.dispatcher import Dispatcher, Recordable
 from tapewright.record.examiner import Examiner
 from tapewright.record.joining import Trips
 from tapewright.record.listener import Listener
 from tapewright.record.steps import Observer, StepLimit
-from tapewright.rules.diagnosis import unknown_site
 from tapewright.source.document import Document
+from tapewright.source.places import Place
 
 
 class Session:
@@ -40,21 +38,26 @@ class Session:
         diagnoses: bool = True,
         own_folders: Iterable[Path] = (),
         documents: Mapping[str, Document] | None = None,
+        stop: Callable[[], None] | None = None,
+        folder: Path | None = None,
     ) -> None:
         """A session that does not diagnose only keeps the record going, for the sake of later ones.
 
         `documents` names the source of code that is not simply a file, as a notebook's cell is not.
+        `stop` ends the program after `max_steps`. Paths are given from `folder`, or from the working one.
         """
         self.report = Report(gradient_calls=0)
         self._frameworks, self._own_folders, self._documents = frameworks, own_folders, documents or {}
+        self._folder = folder
         self._examining = silences, on_finding, draws
-        limit = None if max_steps is None else StepLimit(max_steps)
+        limit = None if max_steps is None else StepLimit(max_steps, stop)
         self._listening = limit, observer, diagnoses, threading.get_ident() if is_probe else None
 
     def __enter__(self) -> Session:
         with self._opening:
             is_first = Session._shared is None
-            dispatcher = self.dispatcher = Session._shared = Session._shared or Dispatcher(self._frameworks)
+            dispatcher = Session._shared or Dispatcher(self._frameworks, self._folder)
+            self.dispatcher = Session._shared = dispatcher
             dispatcher.stacks.own_folders += self._own_folders
             dispatcher.syntax.forget_edited()
             dispatcher.syntax.documents.update(self._documents)
@@ -72,11 +75,21 @@ class Session:
     def __exit__(self, *_: object) -> None:
         dispatcher = self.dispatcher
         with self._opening, dispatcher.lock:
-            dispatcher.guarded(self.examiner.finish)
-            dispatcher.listeners = [each for each in dispatcher.listeners if each is not self.listener]
+            self.finish()
             if not dispatcher.listeners:
                 dispatcher.close()
                 Session._shared = None
+
+    def finish(self) -> None:
+        """Complete the report and hear no more. The hooks stay in, since other threads may be inside them."""
+        with self.dispatcher.lock:
+            if self.listener in self.dispatcher.listeners:
+                self.dispatcher.guarded(self.examiner.finish)
+                self.abandon()
+
+    def abandon(self) -> None:
+        """Hear no more, as the copy that a forked process inherits must not."""
+        self.dispatcher.listeners = [each for each in self.dispatcher.listeners if each is not self.listener]
 
     @property
     def has_failed(self) -> bool:
@@ -86,24 +99,26 @@ class Session:
     def was_stopped(self) -> bool:
         return self.listener.limit is not None and self.listener.limit.is_reached
 
-    def list_calls_not_run(self, reason: str, documents: Iterable[Document], *, in_all_modules: bool) -> None:
-        """Give a verdict to the calls that never ran: in these documents, and in the files that ran any."""
+    def calls_not_run(self, documents: Iterable[Document], *, in_all_modules: bool) -> list[Place]:
+        """In these documents, in the main module, and in the files that ran any."""
         syntax, seen = self.dispatcher.syntax, {site.location for site in self.report.sites}
         paths = {location.path for location in seen}
-        files = self._users_files(in_all_modules)
         found = [
             *documents,
-            *map(syntax.document, files),
-            *(d for d in syntax.documents.values() if d.path in paths),
+            *self.users_documents(_source_files(in_all_modules)),
+            *(d for d in list(syntax.documents.values()) if d.path in paths),
         ]
         calls = (
             call for each in dict.fromkeys(found) for f in self._frameworks for call in f.gradient_calls(each)
         )
-        missed = [unknown_site(call, Unknown(call, reason)) for call in calls if call.location not in seen]
-        self.report.sites = worst_of_each([*self.report.sites, *missed])
+        return [call for call in calls if call.location not in seen]
 
-    def _users_files(self, in_all_modules: bool) -> list[str]:
-        modules = list(sys.modules.values()) if in_all_modules else [sys.modules["__main__"]]
-        files = (vars(module).get("__file__") for module in modules if type(module) is ModuleType)
-        sources = (file for file in files if isinstance(file, str) and file.endswith((".py", ".pyw")))
-        return list(filter(self.dispatcher.stacks.is_users, sources))
+    def users_documents(self, filenames: Iterable[str]) -> list[Document]:
+        """The parsed source of those files that are the user's."""
+        return list(map(self.dispatcher.syntax.document, filter(self.dispatcher.stacks.is_users, filenames)))
+
+
+def _source_files(in_all_modules: bool) -> list[str]:
+    modules = list(sys.modules.values()) if in_all_modules else [sys.modules["__main__"]]
+    files = (vars(module).get("__file__") for module in modules if type(module) is ModuleType)
+    return [file for file in files if isinstance(file, str) and file.endswith((".py", ".pyw"))]

@@ -5,13 +5,14 @@ from __future__ import annotations
 import _thread
 import threading
 from collections import Counter
+from collections.abc import Callable
 from typing import Any, Protocol
 
 from tapewright.record.positions import Stack
 
 
 class StopProgram(SystemExit):
-    """Raised inside the user's program to end it. As a SystemExit, it ends a thread without a traceback."""
+    """Raised inside the user's program to end it."""
 
 
 class Observer(Protocol):
@@ -25,9 +26,10 @@ class Observer(Protocol):
 class StepLimit:
     """A GAN takes two gradients in one step, so steps are counted for each gradient call separately."""
 
-    def __init__(self, steps: int) -> None:
+    def __init__(self, steps: int, stop: Callable[[], None] | None = None) -> None:
+        """`stop` is called in place of each step beyond the limit, and does not return."""
         self.is_reached = False
-        self._steps = steps
+        self._steps, self._stop = steps, stop
         self._counts: Counter[Stack] = Counter()
 
     @property
@@ -37,8 +39,11 @@ class StepLimit:
     def before_step(self, stack: Stack) -> None:
         self._counts[stack] += 1
         if self._counts[stack] > self._steps or self.is_reached:
-            if not self.is_reached and threading.current_thread() is not threading.main_thread():
-                self.is_reached = True
+            is_first, self.is_reached = not self.is_reached, True
+            if self._stop:
+                self._stop()
+            if threading.current_thread() is threading.main_thread():
+                raise StopProgram(0)
+            if is_first:
                 _thread.interrupt_main()
-            self.is_reached = True
-            raise StopProgram(0)
+            raise SystemExit  # a subclass would end the thread with a traceback

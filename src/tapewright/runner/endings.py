@@ -12,7 +12,7 @@ from typing import NamedTuple
 from tapewright.runner.programs import Program
 
 _OUR_MACHINERY = tuple(
-    str(Path(__file__).parent.parent / part) for part in ("runner", "record", "frameworks")
+    str(Path(__file__).parent.parent / part) for part in ("runner", "record", "frameworks", "processes")
 )
 _INTERRUPTED = 130
 

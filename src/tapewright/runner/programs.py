@@ -11,6 +11,7 @@ import sys
 import traceback
 import zipfile
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from pathlib import Path
 from types import CodeType, ModuleType
 
@@ -18,6 +19,7 @@ from tapewright.errors import UsageError, require_extra
 from tapewright.source.cells import Cell
 from tapewright.source.document import Document, display_path
 from tapewright.source.notebook import cells_of
+from tapewright.source.ownership import is_users
 from tapewright.source.reading import (
     MAX_NOTEBOOK_BYTES,
     UnreadableError,
@@ -54,6 +56,10 @@ class Program:
         """Code that counts as the user's even if it is installed."""
         return []
 
+    def folders(self) -> list[Path]:
+        """Where its own code lies."""
+        return [self._first_path]
+
     def run(self) -> None:
         raise NotImplementedError
 
@@ -68,6 +74,11 @@ class Script(Program):
         except OSError as error:
             raise UnreadableError(path, f"cannot be read: {error.strerror}") from error
         self._code = _compile(source, self._file, path)
+
+    def own_folders(self) -> list[Path]:
+        """The package that it is part of, if that is an installed one."""
+        folders = () if is_users(self._file) else Path(self._file).resolve().parents
+        return list(takewhile(lambda folder: (folder / "__init__.py").is_file(), folders))[-1:]
 
     def run(self) -> None:
         loader = importlib.machinery.SourceFileLoader("__main__", self._file)
@@ -89,6 +100,11 @@ class Module(Program):
         if top in sys.stdlib_module_names or top in ("pytest", "tapewright"):
             return []
         return [Path(place).resolve() for place in spec.submodule_search_locations or [spec.origin or ""]]
+
+    def folders(self) -> list[Path]:
+        inner = Path(*self._module.split(".")[1:])
+        paths = [place / inner for place in self.own_folders()]
+        return [path if path.is_dir() else path.parent for path in paths]
 
     def run(self) -> None:
         runpy._run_module_as_main(self._module)  # type: ignore[attr-defined]  # what `python -m` calls

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import csv
+import os
 import site
 import sysconfig
 from collections.abc import Iterable
-from functools import cache
+from contextlib import suppress
+from functools import cache, lru_cache
 from pathlib import Path
 
 INSTALL_FOLDERS = frozenset({"site-packages", "dist-packages"})
+_ARCHIVES = (".egg", ".whl")
 
 
 def is_users(filename: str, own_folders: Iterable[Path] = ()) -> bool:
@@ -18,13 +22,35 @@ def is_users(filename: str, own_folders: Iterable[Path] = ()) -> bool:
     path = Path(filename).resolve()
     if any(path.is_relative_to(folder) for folder in own_folders):
         return True
-    if not INSTALL_FOLDERS.isdisjoint(path.parts):
+    if any(part in INSTALL_FOLDERS or part.endswith(_ARCHIVES) for part in path.parts):
         return False
-    is_script = path.parent == Path(sysconfig.get_path("scripts")).resolve()
-    return not is_script and not any(path.is_relative_to(folder) for folder in _library_folders())
+    if path.parent == Path(sysconfig.get_path("scripts")).resolve():
+        return False
+    return not any(path.is_relative_to(folder) for folder in _library_folders()) and not _was_installed(path)
 
 
 @cache
 def _library_folders() -> list[Path]:
     folders = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")]
     return [*(Path(folder).resolve() for folder in folders), Path(__file__).resolve().parents[1]]
+
+
+def _was_installed(path: Path) -> bool:
+    """Whether an installer put this very file there. An editable install lists none of its sources."""
+    for folder in path.parents:
+        with suppress(OSError):
+            if path.relative_to(folder).as_posix() in _installed_in(folder, folder.stat().st_mtime_ns):
+                return True
+    return False
+
+
+@lru_cache(maxsize=256)
+def _installed_in(folder: Path, _changed: int) -> frozenset[str]:
+    """The time is part of the key, since a notebook may install more as it runs."""
+    files: set[str] = set()
+    for name in os.listdir(folder):  # noqa: PTH208  (a folder of data may hold very many)
+        if name.endswith(".dist-info"):
+            with suppress(OSError, csv.Error):
+                record = (folder / name / "RECORD").read_text(encoding="utf-8", errors="replace")
+                files.update(row[0] for row in csv.reader(record.splitlines()) if row)
+    return frozenset(files)

@@ -67,9 +67,13 @@ def install(recorder: Recorder) -> None:
 
 
 def install_autograph(recorder: Recorder) -> None:
-    on_conversion(
-        recorder.patches, partial(recorder.dispatcher.guarded, note_origins, recorder.dispatcher.stacks)
-    )
+    def note(converted: Any) -> None:
+        note_origins(dispatcher.stacks, converted)
+        # Now, since an exit handler removes the file, and the last searches come after those.
+        dispatcher.syntax.keep_text(internals.generated_origins(converted)[0])
+
+    dispatcher = recorder.dispatcher
+    on_conversion(recorder.patches, partial(dispatcher.guarded, note))
 
 
 def on_conversion(patches: Patches, callback: Callable[[Any], None]) -> None:

@@ -1,0 +1,62 @@
+"""Lead the Python programs that this process starts to the journal, and note each that ought to turn up."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from tapewright.processes.commands import Invocation, invocations, shell_invocations
+from tapewright.processes.journal import VARIABLE, Journal
+from tapewright.processes.wrapping import wrap
+
+_STARTUP = str(Path(__file__).parent / "startup")
+
+
+def with_startup(environment: Mapping[Any, Any]) -> dict[str, str]:
+    """With our `sitecustomize` first on PYTHONPATH, unless the run's variable was cleared away."""
+    result = {os.fsdecode(name): os.fsdecode(value) for name, value in environment.items()}
+    if VARIABLE in result:
+        folders = path.split(os.pathsep) if (path := result.get("PYTHONPATH")) else []
+        result["PYTHONPATH"] = os.pathsep.join([_STARTUP, *(each for each in folders if each != _STARTUP)])
+    return result
+
+
+def watch_launches(journal: Journal) -> None:
+    import _posixsubprocess
+
+    def note(found: Iterable[Invocation], environment: Mapping[str, str], folder: Any = None) -> None:
+        for each in found:
+            where = Path(os.fsdecode(folder or ".")).absolute()
+            if each.may_train(where):
+                is_cleared = VARIABLE not in environment
+                journal.write("launched", invocation=each, folder=str(where), is_cleared=is_cleared)
+
+    def forking(original: Callable[..., int], *args: Any) -> int:
+        """What `subprocess` and `multiprocessing` start programs with."""
+        command, _, _, _, folder, pairs = args[:6]
+        given: Any = os.environ if pairs is None else dict(pair.split(b"=", 1) for pair in pairs)
+        environment = with_startup(given)
+        note(invocations(list(map(os.fsdecode, command))), environment, folder)
+        if pairs is not None or environment != given:  # else it inherits what C code has set as well
+            pairs = [os.fsencode(f"{name}={value}") for name, value in environment.items()]
+        return original(*args[:5], pairs, *args[6:])
+
+    def spawning(original: Callable[..., int], path: Any, argv: Any, env: Any = None, **options: Any) -> int:
+        environment = with_startup(os.environ if env is None else env)
+        if original.__name__.endswith("p") or isinstance(path, int) or os.access(path, os.X_OK):
+            note(invocations(list(map(os.fsdecode, argv))), environment)
+        return original(path, argv, *([] if original.__name__ == "execv" else [environment]), **options)
+
+    def system(original: Callable[..., int], command: Any) -> int:
+        note(shell_invocations(os.fsdecode(command)), os.environ)
+        return original(command)
+
+    wrap(_posixsubprocess, "fork_exec", forking)
+    if hasattr(subprocess := sys.modules.get("subprocess"), "_fork_exec"):  # its own name for it
+        wrap(subprocess, "_fork_exec", forking)
+    for name in ("posix_spawn", "posix_spawnp", "execv", "execve"):
+        wrap(os, name, spawning)
+    wrap(os, "system", system)
