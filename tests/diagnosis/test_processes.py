@@ -84,7 +84,8 @@ def test_a_child_s_finding_can_be_silenced_and_its_other_calls_are_listed(run, t
 
 def test_children_that_were_not_followed_are_listed(run, tmp_path):
     venv.create(tmp_path / "other", symlinks=True)
-    for name in ("isolated", "cleared", "own_path", "other", "followed"):
+    (tmp_path / "sweep.sh").write_text(f"export PYTHONPATH=.\n{sys.executable} \\\n  swept.py")
+    for name in ("isolated", "cleared", "own_path", "swept", "other", "followed"):
         (tmp_path / f"{name}.py").write_text("import sys\nif sys.argv[1:]:\n    import tensorflow")
     result = run(
         """
@@ -94,6 +95,7 @@ def test_children_that_were_not_followed_are_listed(run, tmp_path):
         subprocess.run(f"cd . && {python} -uS isolated.py; echo python isolated.py", shell=True)
         subprocess.run([python, "cleared.py"], env={})
         os.system(f"PYTHONPATH=. {python} own_path.py")
+        subprocess.run(["sh", "sweep.sh"])
         subprocess.run(["other/bin/python", "other.py", "train"])
         subprocess.run([python, "followed.py"], env={**os.environ, "PYTHONPATH": "."})
         subprocess.run([python, "-I", "-c", "import json"])
@@ -117,6 +119,7 @@ def test_children_that_were_not_followed_are_listed(run, tmp_path):
         "isolated.py: was not followed: Python was started with -S",
         "cleared.py: was not followed: its environment was cleared",
         "own_path.py: was not followed: it ran with a PYTHONPATH of its own",
+        "swept.py: was not followed: it ran with a PYTHONPATH of its own",
     ]
 
 

@@ -7,6 +7,7 @@ import re
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -59,8 +60,8 @@ def invocation(arguments: Sequence[str]) -> Invocation | None:
     return None
 
 
-def invocations(command: Sequence[str]) -> Iterator[Invocation]:
-    """Also behind `env`, `timeout` and the like, and in a shell's `-c`."""
+def invocations(command: Sequence[str], folder: Path | None) -> Iterator[Invocation]:
+    """Also behind `env`, `timeout` and the like, in a shell's `-c`, and in a shell script within `folder`."""
     if not command or command[0] in _ONLY_MENTION:
         return
     if command[0].endswith(".py"):
@@ -75,11 +76,14 @@ def invocations(command: Sequence[str]) -> Iterator[Invocation]:
                 yield found
             return
         if _SHELL.search(word) and rest[1:] and re.fullmatch(r"-\w*c", rest[0]):
-            yield from shell_invocations(rest[1])
+            yield from _in_shell(rest[1], folder)
+            return
+        if word.endswith(".sh") and folder:
+            yield from _hidden_by_script(folder / word)
             return
 
 
-def shell_invocations(line: str) -> Iterator[Invocation]:
+def _in_shell(line: str, folder: Path | None) -> Iterator[Invocation]:
     """Leaves out those whose program only the shell can work out."""
     lexer = shlex.shlex(line, posix=True, punctuation_chars="();<>|&\n")
     lexer.whitespace, lexer.whitespace_split = " \t\r", True
@@ -90,7 +94,17 @@ def shell_invocations(line: str) -> Iterator[Invocation]:
     except ValueError:  # a quote that is not closed
         return
     for command in commands:
-        yield from (each for each in invocations(command) if not re.search(r"[$`]|^~", each.program))
+        for each in invocations(command, folder):
+            if not re.search(r"[$`]" if each.kind == "code" else r"[$`~*{]", each.program):
+                yield each
+
+
+def _hidden_by_script(script: Path) -> Iterator[Invocation]:
+    """Which of its lines run is not known, so they count only if it puts a PYTHONPATH in place of ours."""
+    with suppress(OSError):
+        text = script.read_text(errors="replace") if script.is_file() else ""
+        if re.search(r"\bPYTHONPATH=(?!.*\$\{?PYTHONPATH)", text):
+            yield from _in_shell(text.replace("\\\n", " "), None)
 
 
 def _brings_in_other_code(node: ast.AST) -> bool:

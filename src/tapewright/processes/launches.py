@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from tapewright.processes.commands import Invocation, invocations, shell_invocations
+from tapewright.processes.commands import invocations
 from tapewright.processes.journal import VARIABLE, Journal
 from tapewright.processes.wrapping import wrap
 
@@ -27,19 +27,21 @@ def with_startup(environment: Mapping[Any, Any]) -> dict[str, str]:
 def watch_launches(journal: Journal) -> None:
     import _posixsubprocess
 
-    def note(found: Iterable[Invocation], environment: Mapping[str, str], folder: Any = None) -> None:
-        for each in found:
-            where = Path(os.fsdecode(folder or ".")).absolute()
+    def note(command: Iterable[Any], environment: Mapping[str, str], folder: Any = None) -> None:
+        where = Path(os.fsdecode(folder or "."))
+        for each in invocations(list(map(os.fsdecode, command)), where):
             if each.may_train(where):
                 is_cleared = VARIABLE not in environment
-                journal.write("launched", invocation=each, folder=str(where), is_cleared=is_cleared)
+                journal.write(
+                    "launched", invocation=each, folder=str(where.absolute()), is_cleared=is_cleared
+                )
 
     def forking(original: Callable[..., int], *args: Any) -> int:
         """What `subprocess` and `multiprocessing` start programs with."""
         command, _, _, _, folder, pairs = args[:6]
         given: Any = os.environ if pairs is None else dict(pair.split(b"=", 1) for pair in pairs)
         environment = with_startup(given)
-        note(invocations(list(map(os.fsdecode, command))), environment, folder)
+        note(command, environment, folder)
         if pairs is not None or environment != given:  # else it inherits what C code has set as well
             pairs = [os.fsencode(f"{name}={value}") for name, value in environment.items()]
         return original(*args[:5], pairs, *args[6:])
@@ -47,11 +49,11 @@ def watch_launches(journal: Journal) -> None:
     def spawning(original: Callable[..., int], path: Any, argv: Any, env: Any = None, **options: Any) -> int:
         environment = with_startup(os.environ if env is None else env)
         if original.__name__.endswith("p") or isinstance(path, int) or os.access(path, os.X_OK):
-            note(invocations(list(map(os.fsdecode, argv))), environment)
+            note(argv, environment)
         return original(path, argv, *([] if original.__name__ == "execv" else [environment]), **options)
 
     def system(original: Callable[..., int], command: Any) -> int:
-        note(shell_invocations(os.fsdecode(command)), os.environ)
+        note(["sh", "-c", command], os.environ)
         return original(command)
 
     wrap(_posixsubprocess, "fork_exec", forking)

@@ -25,6 +25,11 @@ class Tripwire(object):
 
         return find_spec(name)  # afresh, for the finders that the callback added
 
+    def find_module(self, name, path=None):
+        """What Python 2 asks."""
+        if name in self._names:
+            self._callback()
+
 
 def follow(folder):
     import json
