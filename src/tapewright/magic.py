@@ -93,5 +93,6 @@ def _run(shell: Any, cell: str) -> object:
     has_result = tree.body and not DisplayHook.semicolon_at_end_of_expression(code)
     last = tree.body.pop() if has_result and isinstance(tree.body[-1], ast.Expr) else None
     namespaces = shell.user_global_ns, shell.user_ns
-    exec(shell.compile(tree, filename, "exec"), *namespaces)
+    for statement in tree.body:  # one by one, which is how Python 3.10's columns can be recovered
+        exec(shell.compile(ast.Module([statement], []), filename, "exec"), *namespaces)
     return last and eval(shell.compile(ast.Expression(last.value), filename, "eval"), *namespaces)

@@ -1,5 +1,7 @@
 """`%load_ext tapewright` and `%%tapewright`, in one real kernel."""
 
+import sys
+
 import nbclient
 import nbformat
 import pytest
@@ -63,7 +65,10 @@ def errors(outputs):
 
 def place(name, code):
     line, text = next((n, text) for n, text in enumerate(CELLS[name].split("\n"), 1) if code in text)
-    return f"In:cell {list(CELLS).index(name) + 1}:{line}:{text.index(code) + 1}\n"
+    where = f"In:cell {list(CELLS).index(name) + 1}:{line}:"
+    if sys.version_info < (3, 11) and "%%time" in CELLS[name]:  # such code has lost its columns
+        return where
+    return f"{where}{text.index(code) + 1}\n"
 
 
 @pytest.mark.parametrize(
