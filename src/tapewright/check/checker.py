@@ -44,8 +44,7 @@ class Checker:
     def check(self, path: Path, content: bytes | None = None) -> Checked:
         """Check the file, or this content as if it were the file."""
         self._checked = Checked()
-        shown, is_notebook = display_path(path), reading.is_notebook(path)
-        limit = reading.MAX_NOTEBOOK_BYTES if is_notebook else reading.MAX_SOURCE_BYTES
+        shown, is_notebook, limit = display_path(path), reading.is_notebook(path), reading.size_limit(path)
         try:
             raw = reading.read_bytes(path, limit) if content is None else content
             reading.refuse_past(limit, len(raw), shown)
@@ -68,7 +67,9 @@ class Checker:
             self._about is None
             and (other_frameworks.may_train(text) or MENTION.search(text) or not _compiles(text))
         ):
-            self._explore(self._project, [_document(text, path)], whole=True)
+            document = _document(text, path)
+            self._explore(self._project, [document], whole=True)
+            document.release()
 
     def _check_notebook(self, raw: bytes, path: str) -> None:
         # Imported here, since an editor waits for the start of every check of one file.

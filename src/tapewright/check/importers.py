@@ -25,9 +25,8 @@ from tapewright.source.document import LINE_END, display_path
 from tapewright.source.reading import UnreadableError
 
 _WORD, _DOTTED, _COMMENT = re.compile(r"\w+"), re.compile(r"[\w.]+"), re.compile("#.*")
-_IMPORT = re.compile(r"import\b[ \t]*(\((?:#.*\n|[^)#])*|(?:\\\n|[^\n;#])*)")
-_FROM = re.compile(r"\bfrom\b[ \t]*(\.*)[ \t]*([\w.]*)[\s\\]*$")
-_LONGEST_FROM = 200
+_IMPORT = re.compile(r"import\b[ \t]*(\((?:#.*\n|[^)#])*|[^\n;#]*)")
+_FROM = re.compile(r"\bfrom\b[ \t]*(\.*)[ \t]*([\w.]*)\s*$")
 
 
 class Importers:
@@ -42,6 +41,8 @@ class Importers:
         near = list(self._around(modules, silencer))
         # Most files are imported by none, and a look for their names is enough to show it.
         names = {os.fsencode(module.name) for module in modules}
+        if any(module.path.name == "__init__.py" for module in modules):
+            names.add(b"from .")
         likely = {each for each in near if each.may_mention(names)}
         self._index(each for each in near if each in likely)
         if any(map(self._importers_of, modules)):
@@ -114,21 +115,19 @@ class _Module:
         return self.stem.name
 
     def may_mention(self, names: Collection[bytes]) -> bool:
-        """A relative import need not name its package, and a notebook may escape what is not ASCII."""
         raw = self._raw()
         is_wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        path = os.fsencode(self.path.parent).split(os.fsencode(os.sep))
-        return is_wide or any(name in raw or name in path or not name.isascii() for name in names)
+        return is_wide or any(name in raw or not name.isascii() for name in names)  # JSON may escape those
 
     @cached_property
     def imports(self) -> list[tuple[int, list[str]]]:
         """The number of leading dots, and the parts of the name: `from .a import b` gives 1 and a, b."""
-        text, found = self._text(), list[tuple[int, list[str]]]()
+        text, found = self._text().replace("\\\n", " "), list[tuple[int, list[str]]]()
         for statement in _IMPORT.finditer(text):
             start = statement.start()
-            origin = _FROM.search(text, max(0, start - _LONGEST_FROM), start)
+            origin = _FROM.search(text, text.rfind("\n", 0, start) + 1, start)
             dots, package = origin.groups() if origin else ("", "")
-            if len(dots) < len(self.path.parents):
+            if len(dots) < len(self.path.parts) - 1:
                 for name in _DOTTED.findall(_COMMENT.sub("", statement[1])) or [""]:
                     found.append((len(dots), _WORD.findall(f"{package}.{name}")))
         return found
@@ -160,9 +159,8 @@ class _Module:
         return []
 
     def _raw(self) -> bytes:
-        limit = reading.MAX_NOTEBOOK_BYTES if reading.is_notebook(self.path) else reading.MAX_SOURCE_BYTES
         with suppress(UnreadableError):
-            return reading.read_bytes(self.path, limit)
+            return reading.read_bytes(self.path, reading.size_limit(self.path))
         return b""
 
     def _text(self) -> str:

@@ -65,6 +65,10 @@ class Junction(Generic[V]):
         if falls_through:
             self.arrive()
         self.rewind()
+        if len(self._arrivals) == 1:  # the usual case, with nothing to merge
+            for (owner, key), value in self._arrivals[0].items():
+                self._log.write(owner, key, value)
+            return True
         for slot in dict.fromkeys(slot for arrival in self._arrivals for slot in arrival):
             owner, key = slot
             # An object made along one way does not exist on the others, so they have no say in it.

@@ -48,6 +48,14 @@ class Document:
         """What has been looked for in it, so that a long file is not searched once for each of its parts."""
         return {}
 
+    def release(self) -> None:
+        """Free the tree at once. Caches and cycles would keep it for the collector, which is far slower."""
+        for statement in self.tree.body:
+            vars(statement).clear()
+        self.tree.body.clear()
+        for name in ("lines", "parents", "searches"):
+            vars(self).pop(name, None)
+
     def locate(self, node: Spanned) -> Location:
         end_line = node.end_lineno or node.lineno
         return self.span(node.lineno, node.col_offset, end_line, node.end_col_offset or 0)

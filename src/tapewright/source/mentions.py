@@ -107,7 +107,10 @@ def _touching(document: Document, lines: list[int]) -> list[ast.AST]:
     for node in found:
         for name in node._fields:
             held: Any = getattr(node, name, None)
-            found += [child for child in (held if type(held) is list else (held,)) if _touches(child, lines)]
+            if type(held) is list:
+                found += [child for child in held if _touches(child, lines)]
+            elif isinstance(held, ast.AST) and _touches(held, lines):
+                found.append(held)
     return found
 
 

@@ -9,7 +9,6 @@ import re
 import stat
 import tokenize
 import warnings
-from pathlib import Path
 
 from tapewright.errors import UsageError
 from tapewright.source.document import Document, display_path
@@ -38,13 +37,19 @@ def is_notebook(path: str | os.PathLike[str]) -> bool:
     return os.fspath(path).lower().endswith(".ipynb")
 
 
+def size_limit(path: str | os.PathLike[str]) -> int:
+    return MAX_NOTEBOOK_BYTES if is_notebook(path) else MAX_SOURCE_BYTES
+
+
 def read_bytes(path: str | os.PathLike[str], limit: int) -> bytes:
     try:
-        status = Path(path).stat()
+        status = os.stat(path)  # noqa: PTH116  (making a `Path` takes as long as reading a small file)
         if not stat.S_ISREG(status.st_mode):  # reading a pipe could wait for ever
             raise UnreadableError(display_path(path), "not a regular file")
-        refuse_past(limit, status.st_size, display_path(path))
-        return Path(path).read_bytes()
+        if status.st_size > limit:
+            refuse_past(limit, status.st_size, display_path(path))
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            return file.readall()
     except OSError as error:
         raise UnreadableError(display_path(path), f"cannot be read: {error.strerror}") from error
 
