@@ -8,7 +8,6 @@ from pathlib import Path
 from tapewright.check.checker import Checked, Checker
 from tapewright.check.importers import Importers
 from tapewright.check.parallel import check_files
-from tapewright.check.unused import comment_warnings
 from tapewright.findings import Location, NotChecked, Report
 from tapewright.findings.report import worst_of_each
 from tapewright.settings.files import discover, is_excluded
@@ -66,5 +65,7 @@ def _joined(checked: dict[Path, Checked], missed: list[NotChecked], silencer: Si
         + [s for s in file.provisional if judged_from.get(s.location, set()) <= {index}]
     )
     if any(file.comments for file in files):
+        from tapewright.check.unused import comment_warnings  # most checks meet no comment
+
         report.warnings += comment_warnings(checked, report, silencer)
     return report

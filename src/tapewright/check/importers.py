@@ -14,6 +14,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from tapewright.errors import UsageError
 from tapewright.findings import NotChecked
@@ -27,6 +28,14 @@ from tapewright.source.reading import UnreadableError
 _WORD, _DOTTED, _COMMENT = re.compile(r"\w+"), re.compile(r"[\w.]+"), re.compile("#.*")
 _IMPORT = re.compile(r"import\b[ \t]*(\((?:#.*\n|[^)#])*|[^\n;#]*)")
 _FROM = re.compile(r"\bfrom\b[ \t]*(\.*)[ \t]*([\w.]*)\s*$")
+_MOST_MODULES_TO_PARSE = 30  # past that, telling which importers matter costs more than following them all
+
+
+class _Import(NamedTuple):
+    """`from .a import b` has one leading dot, and the parts a and b."""
+
+    level: int
+    parts: list[str]
 
 
 class Importers:
@@ -34,19 +43,18 @@ class Importers:
 
     def __init__(self, files: Collection[Path], silencer: Silencer) -> None:
         self._project = Project()
-        self._by_name: dict[str, list[_Module]] = defaultdict(list)
-        self._direct: dict[Path, list[_Module]] = {}
+        self._by_name: dict[str, list[tuple[_Module, _Import]]] = defaultdict(list)
+        self._by_stem: dict[str, dict[tuple[str, ...], dict[_Module, None]]] = {}
         self.not_searched: list[NotChecked] = []
         modules = [_Module(file.resolve()) for file in files if file.suffix == ".py"]
         near = list(self._around(modules, silencer))
         # Most files are imported by none, and a look for their names is enough to show it.
-        names = {os.fsencode(module.name) for module in modules}
+        names = {os.fsencode(module.stem[-1]) for module in modules}
         if any(module.path.name == "__init__.py" for module in modules):
             names.add(b"from .")
         likely = {each for each in near if each.may_mention(names)}
         self._index(each for each in near if each in likely)
         if any(map(self._importers_of, modules)):
-            self._direct.clear()
             self._index(each for each in near if each not in likely)
 
     def of(self, files: Iterable[Path]) -> list[Path]:
@@ -55,16 +63,20 @@ class Importers:
         Otherwise a package's `__init__` would bring in every file of the project.
         """
         starts = [module for file in files if self._importers_of(module := _Module(file.resolve()))]
-        leads = {name for start in starts for name in (start.name, *start.own_names)}
+        are_many = len(starts) > _MOST_MODULES_TO_PARSE
+        leads = (
+            set() if are_many else {name for start in starts for name in (start.stem[-1], *start.own_names)}
+        )
         found = {each.path: each for start in starts for each in self._importers_of(start)}
         size = 0
         while size < (size := len(found) + len(leads)):
-            for module in list(found.values()):
-                for importer in self._importers_of(module):
-                    if importer.path not in found and not leads.isdisjoint(importer.words):
-                        found[importer.path] = importer
-                if self._importers_of(module):
-                    leads.update(*(bound for bound, used in module.bindings if not leads.isdisjoint(used)))
+            between = [module for module in found.values() if self._importers_of(module)]
+            takes_all = are_many or len(between) > _MOST_MODULES_TO_PARSE
+            for module in [] if takes_all else between:
+                leads.update(*(bound for bound, used in module.bindings if not leads.isdisjoint(used)))
+            for importer in (each for module in between for each in self._importers_of(module)):
+                if importer.path not in found and (takes_all or not leads.isdisjoint(importer.words)):
+                    found[importer.path] = importer
         return sorted(found.keys() - {start.path for start in starts})
 
     def _around(self, modules: list[_Module], silencer: Silencer) -> Iterator[_Module]:
@@ -78,26 +90,25 @@ class Importers:
         return (_Module(file) for file in files if isinstance(file, Path))
 
     def _index(self, modules: Iterable[_Module]) -> None:
+        self._by_stem.clear()
         for module in modules:
-            names = {name for _, parts in module.imports for name in parts}
-            names.update(module.path.parents[level - 1].name for level, _ in module.imports if level)
-            for name in names:
-                self._by_name[name].append(module)
+            for each in module.imports:
+                package = module.path.parts[-1 - each.level : -each.level] if each.level else ()
+                for name in (*package, *each.parts):
+                    self._by_name[name].append((module, each))
 
     def _importers_of(self, module: _Module) -> list[_Module]:
-        if module.path not in self._direct:
-            named = self._by_name.get(module.name, ()) if module.path.suffix == ".py" else ()
-            self._direct[module.path] = [each for each in named if self._imports(each, module)]
-        return self._direct[module.path]
-
-    def _imports(self, importer: _Module, module: _Module) -> bool:
-        stem = module.stem.parts
-        for level, parts in importer.imports:
-            if level or module.name in parts:
-                folder = self._project.import_folder(str(importer.path), level, parts[0] if parts else "")
-                if folder and len(folder.parts) <= len(stem) and (*folder.parts, *parts)[: len(stem)] == stem:
-                    return importer.path != module.path
-        return False
+        """Imports are resolved one name at a time, since that takes looks at the disk."""
+        name = module.stem[-1]
+        if name not in self._by_stem:
+            self._by_stem[name] = defaultdict(dict)
+            for importer, (level, parts) in self._by_name.get(name, ()):
+                if folder := self._project.import_folder(str(importer.path), level, "".join(parts[:1])):
+                    whole = (*folder.parts, *parts)
+                    for end in range(len(folder.parts), len(whole) + 1):
+                        self._by_stem[name][whole[:end]][importer] = None
+        found = self._by_stem[name].get(module.stem, {}) if module.path.suffix == ".py" else {}
+        return [importer for importer in found if importer.path != module.path]
 
 
 class _Module:
@@ -107,12 +118,9 @@ class _Module:
         self.path = path
 
     @cached_property
-    def stem(self) -> Path:
-        return self.path.parent if self.path.name == "__init__.py" else self.path.with_suffix("")
-
-    @property
-    def name(self) -> str:
-        return self.stem.name
+    def stem(self) -> tuple[str, ...]:
+        """The parts of its path, as an import names it."""
+        return (self.path.parent if self.path.name == "__init__.py" else self.path.with_suffix("")).parts
 
     def may_mention(self, names: Collection[bytes]) -> bool:
         raw = self._raw()
@@ -120,16 +128,15 @@ class _Module:
         return is_wide or any(name in raw or not name.isascii() for name in names)  # JSON may escape those
 
     @cached_property
-    def imports(self) -> list[tuple[int, list[str]]]:
-        """The number of leading dots, and the parts of the name: `from .a import b` gives 1 and a, b."""
-        text, found = self._text().replace("\\\n", " "), list[tuple[int, list[str]]]()
+    def imports(self) -> list[_Import]:
+        text, found = self._text().replace("\\\n", " "), list[_Import]()
         for statement in _IMPORT.finditer(text):
             start = statement.start()
             origin = _FROM.search(text, text.rfind("\n", 0, start) + 1, start)
             dots, package = origin.groups() if origin else ("", "")
             if len(dots) < len(self.path.parts) - 1:
                 for name in _DOTTED.findall(_COMMENT.sub("", statement[1])) or [""]:
-                    found.append((len(dots), _WORD.findall(f"{package}.{name}")))
+                    found.append(_Import(len(dots), _WORD.findall(f"{package}.{name}")))
         return found
 
     @cached_property

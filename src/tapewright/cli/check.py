@@ -1,8 +1,7 @@
 """`tapewright check`."""
 
-import atexit
-import gc
 import sys
+from functools import partial
 from pathlib import Path
 
 import click
@@ -11,7 +10,7 @@ from tapewright.cli import options
 from tapewright.cli.options import ANY_PATH, format_option, output_option, reserve_output, write_report
 from tapewright.errors import UsageError
 from tapewright.report import Format
-from tapewright.source.limits import room_to_work
+from tapewright.source.limits import for_the_rest_of_the_process
 
 _STANDARD_INPUT = Path("-")
 
@@ -41,8 +40,7 @@ def check(
 
     PATH is a file, a notebook, a folder, or - for standard input. With none, check the working folder.
     """
-    atexit.register(gc.freeze)  # Python's last collection would walk every syntax tree, for nothing
-    with room_to_work():
+    with for_the_rest_of_the_process():
         from tapewright.check import check_content, check_paths
         from tapewright.settings.silencing import Silencer
         from tapewright.source.reading import MAX_NOTEBOOK_BYTES
@@ -53,12 +51,12 @@ def check(
             raise UsageError("check either standard input or paths, not both at once")
         output = reserve_output(output, filter(None, ["/dev/stdin", stdin_filename]))
         content = sys.stdin.buffer.read(MAX_NOTEBOOK_BYTES + 1)
-        report = check_content(
-            content, stdin_filename or _STANDARD_INPUT, silencer, force_exclude=force_exclude
-        )
+        work = partial(check_content, content, stdin_filename or _STANDARD_INPUT)
     else:
         output = reserve_output(output, paths)
-        report = check_paths(paths or [Path()], silencer, force_exclude=force_exclude)
+        work = partial(check_paths, paths or [Path()])
+    with for_the_rest_of_the_process():
+        report = work(silencer, force_exclude=force_exclude)
     strict = strict or silencer.settings(".").strict
     report.lists_all_unknown = show_unknown or strict
     write_report(report, format, output, sys.stdout)

@@ -21,6 +21,14 @@ def room_to_work() -> Iterator[None]:
 
 
 @contextmanager
+def for_the_rest_of_the_process() -> Iterator[None]:
+    """What is made here is never collected. Going through it, now or at the exit, would be for nothing."""
+    with few_collections():
+        yield
+        gc.freeze()
+
+
+@contextmanager
 def few_collections() -> Iterator[None]:
     """Syntax trees and graphs are many objects, and all of them live until the work is done."""
     thresholds = gc.get_threshold()
