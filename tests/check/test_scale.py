@@ -1,7 +1,6 @@
 """Programs whose values explode end soon and in little memory, and work grows in step with a file."""
 
 import json
-import resource
 import subprocess
 import sys
 
@@ -41,16 +40,13 @@ def exploding(start, step, use=""):
 
 
 def test_a_program_that_keeps_doubling_a_value_is_diagnosed_or_refused(project):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
-
-    project({f"{name}.py": exploding(*parts) for name, parts in GROWTH.items()})
-    command = [sys.executable, "-m", "tapewright", "check", "--format", "json"]
-    report = json.loads(subprocess.run(command, capture_output=True, preexec_fn=limit, timeout=600).stdout)
+    project({f"a_{name}.py": exploding(*parts) for name, parts in GROWTH.items()})
+    command = ["sh", "-c", 'ulimit -v 1048576; exec "$0" -m tapewright check --format json', sys.executable]
+    report = json.loads(subprocess.run(command, capture_output=True, timeout=600).stdout)
     diagnosed = {finding["location"]["path"] for finding in report["findings"]}
     refused = {each["path"] for each in report["not_checked"] if "memory" not in each["reason"]}
-    assert diagnosed | refused == {f"{name}.py" for name in GROWTH}
-    assert diagnosed >= {"list.py", "tuple.py", "string.py", "chain.py"}
+    assert diagnosed | refused == {f"a_{name}.py" for name in GROWTH}
+    assert diagnosed >= {"a_list.py", "a_tuple.py", "a_string.py", "a_chain.py"}
 
 
 PARTS = {
