@@ -1,4 +1,4 @@
-"""Keras's losses, which have a gradient, and its metrics, which do not."""
+"""Keras's losses and regularizers, which have a gradient, and its metrics, which do not."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from tapewright.interpret.containers import Sequence
 from tapewright.interpret.core import NONE, Arguments, Data, Handler, Machine, Value
 from tapewright.interpret.nodes import Kind
 from tapewright.interpret.symbols import BASES, FAMILIES, FUNCTIONS, Symbol, registers
-from tapewright.interpret.values import Builtin
+from tapewright.interpret.values import Builtin, constant
 
 _ABBREVIATED = ("KLD", "MAE", "MAPE", "MSE", "MSLE")  # functions, though they are spelled like classes
 _CROSS_ENTROPIES = (
@@ -45,6 +45,28 @@ def _function(m: Machine, dotted: str, args: Arguments) -> Value | None:
     if name.endswith("accuracy"):
         return m.operation(args.everything, Op.COMPARE, "no-gradient-op")
     return built_in_loss(m, name, args) if len(args.everything) >= 2 and "serialize" not in name else None
+
+
+@registers(FUNCTIONS, "keras.losses.get")
+def _loss_named(m: Machine, args: Arguments) -> Value:
+    name = constant(args.first)
+    return Builtin(_named_loss(name)) if isinstance(name, str) else args.first
+
+
+class Regularizer(Instance):
+    def call(self, m: Machine, args: Arguments) -> Value:
+        return m.scalar(m.operation([m.operation([args.first], Op.MAP)], Op.SUM))
+
+    def truth(self) -> bool:
+        return True
+
+
+@registers(FAMILIES, "keras.regularizers")
+def _regularizer(m: Machine, dotted: str, args: Arguments) -> Value | None:
+    name = Symbol(dotted).last
+    if name == "get" and not isinstance(constant(args.first), str):
+        return args.first
+    return None if "serialize" in name else Regularizer(m, None)
 
 
 class Loss(Instance):

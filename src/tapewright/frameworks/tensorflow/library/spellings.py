@@ -18,6 +18,7 @@ _SAME = {
     "keras.Input": "keras.layers.Input",
     "keras.Model": "keras.models.Model",
     "keras.Sequential": "keras.models.Sequential",
+    "tfp": "tensorflow_probability tfp.python",
     "tf.Module": "sonnet.Module",
     "tf.function": "tf.defun",
     "tf.GradientTape": "tf.autodiff.GradientTape tf.python.eager.backprop.GradientTape",
@@ -30,6 +31,6 @@ _LAYERS = (
 )
 UNDECLARED.update({name: f"keras.layers.{name}" for name in _LAYERS.split()})
 UNDECLARED.update({name: f"keras.{name}" for name in ("Input", "Model", "Sequential", "layers")})
-UNDECLARED.update({name: name for name in ("tf", "keras")})
-UNDECLARED.update(tfe="tf", tensorflow="tf", K="keras.backend")
+UNDECLARED.update({name: name for name in ("tf", "keras", "tfp")})
+UNDECLARED.update(tfe="tf", tensorflow="tf", K="keras.backend", tfd="tfp.distributions", tfb="tfp.bijectors")
 PLAIN_DECORATORS.extend(["keras.", "tf."])

@@ -1,0 +1,1 @@
+"""Measure the tables that `check` reads. See docs/library-tables.md."""
