@@ -11,7 +11,9 @@ def each_of(programs):
 
 
 def told(report):
-    return sorted((finding.rule, finding.location.line, finding.help) for finding in report.findings)
+    return sorted(
+        (finding.rule, finding.location.line, finding.help) for finding in report.findings + report.warnings
+    )
 
 
 def verdicts(report):
@@ -28,7 +30,7 @@ def test_both_commands_say_what_the_label_says(program, tmp_path):
     program.assert_as_labelled(ran)
     if symptom := re.search(r"Symptom: ([\w-]+)", program.source):
         assert ran.findings[0].symptom == symptom[1]
-    assert ("fault" in verdicts(ran)) == bool(ran.findings)
+    assert ("fault" in verdicts(ran)) == bool(ran.findings + ran.warnings)
     assert ("unknown" in verdicts(ran)) == program.says("run: unknown"), ran.sites
     if program.says("check: needs the values"):
         assert read.findings == []

@@ -59,8 +59,10 @@ class Cuts:
                 return False
             other = following.head.place
             return not self._lines.is_beside_block(other) or other.statement == fault.place.statement
-        # One model's weights, read out and written into another.
         following = next((edge for edge in fault.way[1:] if edge.cut), None)
+        if following and following.cut == "host-function" and following.head.place in fault.place.stack[:-1]:
+            return True  # whatever the body of such a function does, its results have no gradient
+        # One model's weights, read out and written into another.
         reads_weights = fault.rule == "host-escape" and _is_weight(fault.way[0].tail)
         return bool(
             reads_weights and following and following.head.op is Op.ASSIGN and not following.head.on_host

@@ -27,11 +27,14 @@ class Cause(Enum):
     MISAPPLIED = auto()
     SWAPPED_ARGUMENTS = auto()
     OTHER_VARIABLES = auto()
+    STATISTICS = auto()
     NOT_A_TENSOR = auto()
     OTHER_TENSOR = auto()
     NEVER_USED = auto()
     FLOW_ENDS = auto()
     ONLY_BRANCHES = auto()
+    IDLE_PASS = auto()
+    """A forward pass in the scope is unused or stopped, and the loss reads an earlier value in its place."""
 
 
 @dataclass

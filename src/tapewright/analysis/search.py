@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tapewright.analysis import roles, sources, symptoms, zeros
+from tapewright.analysis import idle_passes, roles, sources, symptoms, zeros
 from tapewright.analysis.cuts import Cuts, end_of_first_cut
 from tapewright.analysis.faults import Cause, Fault
 from tapewright.analysis.flow import Flow
+from tapewright.analysis.lines import Lines
 from tapewright.analysis.normal_form import PRODUCTS
 from tapewright.analysis.roles import Way
 from tapewright.analysis.terms import Terms
@@ -69,9 +70,14 @@ class _Search:
         self._is_expected = self._is_partial and call.expects_none and symptom != "zero"
         # Where None is expected, the list may well hold moving statistics and the like.
         self._lost = [s for s in lost if s.trainable or not s.is_variable or not self._is_expected]
+        self._statistics = [s for s in self._lost if self._is_partial and sources.is_statistic(flow, s)]
+        self._lost = [source for source in self._lost if source not in self._statistics]
 
     def faults(self) -> Iterator[Fault]:
         flow, lost = self._flow, self._lost
+        if self._statistics and not flow.call.survives_none:
+            place = Lines(flow.call).list_read()
+            yield Fault("wrong-sources", self._symptom, place, self._statistics, Cause.STATISTICS)
         unwatched = [source for source in lost if flow.is_unwatched(source)]
         yield from sources.unwatched(flow, unwatched, self._symptom)
         cuts, remaining, explained = Cuts(flow, self._symptom, lost), lost, set(unwatched)
@@ -91,7 +97,8 @@ class _Search:
                 continue
             explained.update(served)
             if not self._is_by_design(way):
-                yield from cuts.along(way)
+                idle = idle_passes.in_place_of(flow, way, lost, self._symptom)
+                yield from [idle] if idle else cuts.along(way)
         else:
             explained.update(source for source in remaining if flow.is_used(source))
         if stranded := [source for source in lost if source not in explained]:

@@ -11,7 +11,7 @@ from tapewright.analysis.flow import Flow
 from tapewright.analysis.lines import Lines, as_passed
 from tapewright.analysis.roles import is_computed_from
 from tapewright.findings import Symptom
-from tapewright.graph import GradientCall, Node, Op, Source, downstream
+from tapewright.graph import Edge, GradientCall, Node, Op, Source, downstream
 from tapewright.source.places import NOWHERE, Place
 
 _REBINDING_STEPS = 4
@@ -22,6 +22,11 @@ Blame = tuple[str, Cause, Place]
 def unwatched(flow: Flow, sources: list[Source], symptom: Symptom) -> Iterator[Fault]:
     lines = Lines(flow.call)
     return _grouped({source: _why_unwatched(flow, lines, source) for source in sources}, symptom)
+
+
+def is_statistic(flow: Flow, source: Source) -> bool:
+    """A library layer's own state, such as a moving mean, which no gradient trains."""
+    return source.is_variable and not source.trainable and flow.node(source).layer is not None
 
 
 def _why_unwatched(flow: Flow, lines: Lines, source: Source) -> Blame:
@@ -89,10 +94,14 @@ def flow_ends(call: GradientCall, sources: list[Source]) -> dict[Source, Node]:
     graph, ends = call.scope.recorded(), {}
     for source in sources:
         start = graph.sources[source]
-        results = [n for n in downstream([start], lambda edge: edge.certain) if n is not start and n.recorded]
+        results = [n for n in downstream([start], _stays_in_scope) if n is not start and n.recorded]
         if results := [node for node in results if node.is_operation and node.op is not Op.GRADIENT]:
             ends[source] = max(results, key=lambda node: node.time)
     return ends
+
+
+def _stays_in_scope(edge: Edge) -> bool:
+    return edge.certain and not edge.is_unrecorded and not edge.head.on_host
 
 
 def has_twin(flow: Flow, sources: list[Source]) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tapewright.analysis.flow import Flow
-from tapewright.graph import Source, downstream
+from tapewright.graph import Node, Source, downstream
 
 _ROUNDING_NOISE = 1e-4
 _GIVE_ZEROS = ("zero-gradient-op", "host-function")
@@ -38,7 +38,7 @@ def zero_by_construction(flow: Flow) -> list[Source]:
 def is_proof_of_no_way(flow: Flow, sources: list[Source]) -> bool:
     """Whether a graph that shows no way from these sources is complete enough for there to be none."""
     call = flow.call
-    if call.observed:
+    if call.observed or all(_is_made_after(node, flow.target) for node in flow.nodes(sources)):
         return True
     if call.scope is None or any(source.unknown for source in sources):
         return False
@@ -50,3 +50,9 @@ def is_proof_of_no_way(flow: Flow, sources: list[Source]) -> bool:
         return call.sees_whole_program and not any(node in flow.gets_gradient for node in strangers)
     # With no weights at all behind it, the loss may be a base class's default, or be computed elsewhere.
     return bool(flow.other_weights) or (call.sees_whole_program and not strangers)
+
+
+def _is_made_after(source: Node, target: Node) -> bool:
+    """An operation's result that did not exist yet when the target was computed."""
+    is_new = source.is_operation and not source.unknown
+    return is_new and all(edge.tail.time < source.time for edge in target.inputs) and bool(target.inputs)

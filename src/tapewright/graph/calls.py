@@ -93,6 +93,8 @@ class GradientCall:
     """Zeros stand in for None."""
     expects_none: bool = False
     """The program leaves out the gradients that are None, or tests for them."""
+    survives_none: bool = False
+    """The gradients get as far as an optimizer, which passes over those that are None."""
     sees_whole_program: bool = True
     """False for a function that is read apart from its callers."""
     no_sources: Unknown | None = None

@@ -22,7 +22,8 @@ def describe(request: Request, framework: Dialect, others: Iterable[Request]) ->
 
     def source(node: AbstractNode) -> Source:
         is_variable = node.kind is Kind.VARIABLE or node.model
-        made = Source(node.name, is_variable, is_variable and node.trainable is not False, request.certain)
+        is_certain = request.certain or (node.is_statistic and request.is_computed_on)
+        made = Source(node.name, is_variable, is_variable and node.trainable is not False, is_certain)
         if node.kind is Kind.UNKNOWN:
             what = "is a model whose layers are not in view" if node.model else "is not known to be a tensor"
             made.unknown = Unknown(node.place if node.name else written or node.place, what, name=node.name)
@@ -52,6 +53,7 @@ def describe(request: Request, framework: Dialect, others: Iterable[Request]) ->
     call = GradientCall(request.place, unfold(request, nodes), sources, None, None, target, written)
     call.also_trained, call.gives_zeros = also_trained, request.zeros
     call.expects_none, call.sees_whole_program = request.filtered, request.whole_program
+    call.survives_none = not request.is_computed_on
     if applied:
         call.update = Update(applied.place, taken_for)
         if crossed and not taken_for:

@@ -55,6 +55,8 @@ class AbstractNode:
     learned = False
     """Computed from something trainable, and not by way of a discrete choice."""
     trainable: bool | None = True
+    is_statistic = False
+    """A layer's own state that is not trained, and that the layer surely has."""
     integer = False
     is_scalar = False
     """False where it is not known to be one."""
@@ -103,6 +105,8 @@ class Request:
     """Zeros stand in for None."""
     filtered: bool = False
     """The program tests the result for None."""
+    is_computed_on: bool = False
+    """Each result goes through an operation, which would fail on None."""
     update: Applied | None = None
     is_supposed: bool = False
     """The program does not make this call here, but a library will."""

@@ -60,7 +60,7 @@ def describe(
             v: [s for s in sources if values[s] in each] for v, each in zip(updated, origins, strict=True)
         }
         call.update = Update(place_of(update.stack), taken_for, not any(update.gradients))
-        call.expects_none = None not in update.gradients
+        call.expects_none, call.survives_none = None not in update.gradients, True
     elif any(asked.missing for asked in event.sources):
         call.expects_none = place is NOWHERE or trips.is_tested_for_none(place)
     frozen = (stack for stack, variables in event.frozen if any(map(unfolding.includes, variables)))

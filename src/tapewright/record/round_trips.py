@@ -145,6 +145,8 @@ class RoundTrips:
     def _inputs(self, step: _Step) -> Iterator[_Step]:
         node, selector = step.place.node, step.selector
         key, rest = (selector[0], selector[1:]) if selector else (EACH, ())
+        if not isinstance(node, ast.Call):  # a property or an operator may have run the user's code
+            yield from self._results(step)
         match node:
             case ast.Name(name):
                 yield from self._name(step, name)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tapewright.analysis import Fault, Flow, Terms, find_faults, first_doubt
+from tapewright.analysis.intent import asserts_none
 from tapewright.findings import Finding, Site
 from tapewright.graph import GradientCall, Unknown
 from tapewright.rules import RULES
@@ -29,8 +30,9 @@ def diagnose(
     terms = Terms(flow)
     own = (fault for rule in RULES.values() if rule.find for fault in rule.find(flow))
     faults = list(filter(applies, (*find_faults(flow, terms), *own)))
-    if not faults:
-        doubt = first_doubt(flow, terms)
+    is_probe = any(fault.symptom in ("none", "some-none") for fault in faults) and asserts_none(call.place)
+    if is_probe or not faults:
+        doubt = Unknown(call.place, "is asserted to give None") if is_probe else first_doubt(flow, terms)
         site = unknown_site(call.place, doubt) if doubt else Site(call.place.location, "reaches")
         return Diagnosis(flow, [], [], site)
     wording, findings = Wording(flow, phrases), []

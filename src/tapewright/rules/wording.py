@@ -24,6 +24,8 @@ class Words(NamedTuple):
     help: str
     story: Sequence[Step] = ()
     headline: str | None = None
+    level: Level | None = None
+    """If not that of the rule."""
 
 
 class Wording:
@@ -45,9 +47,13 @@ class Wording:
         steps = tuple(Related(message, where) for where, message in related.items() if message)
         variables = tuple(names.of_source(self.call, source) for source in fault.sources)
         headline = words.headline or self._headline(fault)
+        level = words.level or level
         return Finding(
             fault.rule, fault.symptom, headline, words.label, words.help, location, variables, steps, level
         )
+
+    def earlier_value(self, fault: Fault) -> Step:
+        return self.lines.ran(fault.way[0].head), "the loss reads this earlier value, which has no gradient"
 
     def names(self, sources: Sequence[Source]) -> str:
         return names.listing(f"`{names.of_source(self.call, source)}`" for source in sources)

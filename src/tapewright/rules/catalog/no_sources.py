@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from tapewright.analysis import Fault, Flow
+from tapewright.analysis.intent import runs_with_each
 from tapewright.analysis.lines import Lines
 from tapewright.rules.rule import Rule
 from tapewright.rules.wording import Wording, Words
@@ -14,6 +15,10 @@ def describe(fault: Fault, wording: Wording) -> Words:
     if call.sources_argument is None:
         help = "give it a layer with weights, or unfreeze one."
         return Words("the model has no trainable weights", help, headline=headline)
+    if wording.flow.other_weights and runs_with_each(fault.place, call.place):
+        label = "this list is empty until the model's first call has built its weights"
+        help = "read it after the forward pass, or build the model first."
+        return Words(label, help, headline="the first step trains nothing", level="warning")
     help = "read it after the model's first call, which builds its weights, and check that it is not frozen."
     return Words("this list of variables is empty", help, headline=headline)
 

@@ -1,9 +1,12 @@
-from tapewright.analysis import Fault
+from tapewright.analysis import Cause, Fault
 from tapewright.rules.rule import Rule
 from tapewright.rules.wording import Wording, Words
 
 
 def describe(fault: Fault, wording: Wording) -> Words:
+    if fault.cause is Cause.IDLE_PASS:
+        help = "stop the earlier value and not the fresh one: the two may have changed places."
+        return Words("the fresh forward pass is stopped here", help, [wording.earlier_value(fault)])
     return Words(
         "this stops the only gradient that these variables get",
         "remove the stop. If they are meant to stay fixed, freeze them or leave them out of the sources.",

@@ -8,6 +8,9 @@ def describe(fault: Fault, wording: Wording) -> Words:
     if fault.cause is Cause.NEVER_USED:
         help = "use it in the forward pass, or leave it out of the sources."
         return Words(f"{unused} is made here, and {wording.target} never uses it", help)
+    if fault.cause is Cause.IDLE_PASS:
+        help = "compute the loss from this result, and not from the earlier value."
+        return Words("this forward pass is recorded and never used", help, [wording.earlier_value(fault)])
     help = "use it in the loss, or leave the variables behind it out of the sources."
     return Words(f"this result never reaches {wording.target}", help)
 

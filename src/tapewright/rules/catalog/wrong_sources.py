@@ -20,6 +20,9 @@ def describe(fault: Fault, wording: Wording) -> Words:
         case Cause.NOT_A_TENSOR:
             help = f"pass the variables or tensors themselves, such as {wording.phrases.all_weights}."
             return Words("these sources are not tensors", help)
+        case Cause.STATISTICS:
+            label = "this list also holds state that is not trained, such as moving statistics"
+            return Words(label, f"ask only for the trainable variables: {wording.phrases.all_weights}.")
         case Cause.OTHER_VARIABLES:
             used = names.listing(f"`{names.of_node(node)}`" for node in wording.flow.other_weights)
             label = f"{target} is not computed from these variables" + f", but from {used}" * bool(used)

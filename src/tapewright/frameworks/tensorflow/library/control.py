@@ -86,14 +86,28 @@ def _captured(m: Machine, result: Value, args: Arguments) -> list[Value]:
 
 @registers(FUNCTIONS, "tf.numpy_function tf.py_func")
 def _numpy_function(m: Machine, args: Arguments) -> Value:
-    def cut(m: Machine, inputs: Value) -> Value:
-        result = m.operation([inputs], cut="host-function")
-        result.kind = Kind.UNKNOWN
-        return result
+    function, inputs = args.get(0, "func"), args.get(1, "inp")
+    if function and inputs:
+        return _call_on_arrays(m, function, _spread(m, inputs))
+    return Builtin(lambda m, decorated: Wrapper(decorated.first, _call_on_arrays))
 
-    if inputs := args.get(1, "inp"):
-        return cut(m, inputs)
-    return Builtin(lambda m, _: Builtin(lambda m, given: cut(m, Sequence(given.everything))))  # a decorator
+
+def _call_on_arrays(m: Machine, function: Value, args: Arguments) -> Value:
+    """No gradient reaches its arguments, nor the models that its body calls."""
+
+    def cut(result: Value) -> Value:
+        node = m.operation([*args.everything, result], cut="host-function")
+        node.kind = Kind.UNKNOWN
+        return node
+
+    if not isinstance(function, Function | Builtin):
+        return cut(NONE)
+    arrays = Arguments([m.plain() for _ in args.positional], spread=[m.plain() for _ in args.spread[:1]])
+    with m.within(m.context._replace(compiled=False, host_function=m.place)):
+        results = function.call(m, arrays)
+    if isinstance(results, Sequence) and results.items.exact:
+        return Sequence(map(cut, results.items.values))
+    return cut(Sequence(m.leaves([results])[0]))
 
 
 @registers(FUNCTIONS, "tf.py_function")

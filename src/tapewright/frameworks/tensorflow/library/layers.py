@@ -90,7 +90,9 @@ class Layer(stock_layers.StockLayer):
         self.options = args
         self.kernel = stock_layers.kernel_of(m, self)
         if "BatchNormalization" in self.base:
-            self.statistics = variable(m, FALSE)
+            self.statistics = statistics = variable(m, FALSE)
+            statistics.is_statistic, statistics.name = True, "moving statistics"
+            statistics.layer = LayerUse(self.base, self.place, replayed=True)
         if self.base == "TimeDistributed":
             m.write(self, "layer", args.first)
         else:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tapewright.frameworks.tensorflow import calls
 from tapewright.frameworks.tensorflow.calls import NAME
-from tapewright.graph import Op, Unknown
+from tapewright.graph import PASSIVE, Op, Unknown
 from tapewright.interpret.containers import Sequence, flatten, map_structure
 from tapewright.interpret.core import METHODS, NONE, Arguments, Const, Data, Machine, Value
 from tapewright.interpret.nodes import AbstractNode, Applied, Kind, Recording, Request
@@ -194,6 +194,9 @@ def _origins(m: Machine, gradients: Value) -> list[Request]:
             fresh = [edge for edge in node.edges if edge not in seen]
             seen.update(fresh)
             pending.extend(fresh)
+            for edge in node.inputs if node.kind is Kind.TENSOR and node.op not in PASSIVE else ():
+                if edge.gradient:
+                    edge.gradient.is_computed_on = True
     return list(dict.fromkeys(node.gradient for node in pending if node.gradient))
 
 

@@ -50,7 +50,10 @@ def install_numpy_functions(recorder: Recorder) -> None:
         parents = tuple(recorder.node_of(value, here) for value in inputs)
         for tensor in tf.nest.flatten(results):
             if isinstance(tensor, tf.Tensor):
-                recorder.add(Value("PyFunc", parents, here.stack, cut="host-function"), here, graph, tensor)
+                # Run eagerly, its result is an entry, behind which lie the variables that its body used.
+                entry = [node] if isinstance(node := getattr(tensor, TAG, None), Transfer) else []
+                result = Value("PyFunc", (*parents, *entry), here.stack, cut="host-function")
+                recorder.add(result, here, graph, tensor)
 
     def numpy_function(original: Callable[..., Any], func: Any, inp: Any, *args: Any, **kwargs: Any) -> Any:
         results = original(func, inp, *args, **kwargs)
