@@ -14,6 +14,7 @@ from functools import partial
 from operator import attrgetter
 
 from tapewright.analysis import Fault, Flow, Terms
+from tapewright.check import each_option
 from tapewright.check.concern import concerns_call, concerns_fault
 from tapewright.findings import Finding, Location, Site
 from tapewright.frameworks import FRAMEWORKS, framework_named
@@ -88,7 +89,27 @@ class Exploration:
 
     def _explore(self, start: Callable[[], object]) -> None:
         m = self._m
-        mark = m.log.mark
+        mark, is_whole, m.options = m.log.mark, m.whole_program, {}
+        self._follow(start)
+        doubts = [self._judge(each, is_from_the_top=start == self._from_the_top) for each in m.gradients]
+        options = list(m.options.items()) if any(doubts) else []
+        defined = [each for each in m.defined if getattr(each, "document", None) in self._documents]
+        if defined:
+            self._forget_globals()
+        for entry in self._unreached(defined):
+            self._explore(entry)
+        m.log.undo(mark)
+        was_complete = self.complete  # what an option's program does not get to stays unknown
+        for option, place in options[::-1][: each_option.MOST_VALUES]:  # the last are nearest to the loss
+            m.assumed, m.whole_program, m.options = option, is_whole, {option: place}
+            self._follow(start)
+            for request in m.gradients:
+                self._judge(request, is_from_the_top=True)
+            m.log.undo(mark)
+        m.assumed, self.complete = None, was_complete
+
+    def _follow(self, start: Callable[[], object]) -> None:
+        m = self._m
         m.gradients, m.defined, m.at_exit = [], [], []
         m.steps_left = allowance = min(MAX_STEPS, self._steps_left)
         try:
@@ -103,19 +124,18 @@ class Exploration:
                 request.filtered = True
         self._steps_left -= allowance - m.steps_left
         m.steps_left = MAX_STEPS
-        for request in m.gradients:
-            self._judge(request, is_from_the_top=start == self._from_the_top)
-        defined = [each for each in m.defined if getattr(each, "document", None) in self._documents]
-        if defined:
-            self._forget_globals()
-        for entry in self._unreached(defined):
-            self._explore(entry)
-        m.log.undo(mark)
 
-    def _judge(self, request: Request, *, is_from_the_top: bool) -> None:
+    def _judge(self, request: Request, *, is_from_the_top: bool) -> bool:
+        """Returns whether the verdict may differ with the program's options."""
         framework, rules = framework_named(request.framework), request.rules
         call = calls.describe(request, framework, self._m.gradients)
-        flow, faults, findings, site = diagnose(call, framework.phrases, partial(_is_among, rules))
+        assumed = self._m.assumed
+        applies = partial(_is_among, rules, is_optional=assumed is not None)
+        flow, faults, findings, site = diagnose(call, framework.phrases, applies)
+        if assumed and not faults:
+            return False
+        if assumed:
+            findings = [each_option.with_option(each, assumed, self._m.options[assumed]) for each in findings]
         results, is_wanted = self._results, True
         if self._about is not None:
             pairs = zip(faults, findings, strict=True)
@@ -138,6 +158,7 @@ class Exploration:
             results.has_doubts = True
         elif faults:
             results.has_doubts = results.has_doubts or _may_hide_a_fault(flow)
+        return site.verdict == "unknown" and each_option.may_depend_on_one(flow)
 
     def _list_calls_not_followed(self) -> None:
         reason = (
@@ -184,7 +205,9 @@ def _may_hide_a_fault(flow: Flow) -> bool:
     return is_unsure or bool(Terms(flow).doubtful)
 
 
-def _is_among(rules: frozenset[str] | None, fault: Fault) -> bool:
+def _is_among(rules: frozenset[str] | None, fault: Fault, *, is_optional: bool) -> bool:
+    if is_optional and not each_option.is_never_meant(fault):
+        return False
     return rules is None or (fault.rule in rules and fault.symptom != "silent")
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable
 
 from tapewright.graph import Op
+from tapewright.interpret import options
 from tapewright.interpret.core import NONE, Arguments, Const, Data, Items, Machine, Value
 from tapewright.interpret.nodes import Kind
 from tapewright.interpret.values import ANYTHING, Builtin, constant
@@ -145,7 +146,9 @@ class Mapping(Value):
             case "copy":
                 return Mapping(self.state.items())
             case "get" | "pop" | "setdefault":
-                found = m.join([*self._candidates(args.first), args.get(1, "default") or NONE])
+                is_chosen = m.assumed and constant(args.first) == m.assumed[1] and m.assumed[1] in self.state
+                fallback = [] if is_chosen else [args.get(1, "default") or NONE]
+                found = m.join([*self._candidates(m, args.first), *fallback])
                 if name == "setdefault":
                     self.set_item(m, args.first, found)
                 return found
@@ -167,13 +170,14 @@ class Mapping(Value):
         for name, value in args.keywords.items():
             m.write(self, name, value)
 
-    def _candidates(self, key: Value) -> list[Value]:
+    def _candidates(self, m: Machine, key: Value) -> list[Value]:
         if not isinstance(key, Const):
+            options.note_values(m, key, map(Const, self.state))
             return list(self.state.values())
         return [self.state[slot] for slot in (key.value, _OTHER_KEYS) if slot in self.state]
 
     def item(self, m: Machine, key: Value) -> Value:
-        return m.join(self._candidates(key))
+        return m.join(self._candidates(m, key))
 
     def set_item(self, m: Machine, key: Value, value: Value) -> None:
         if isinstance(key, Const):

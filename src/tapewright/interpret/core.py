@@ -288,6 +288,9 @@ class Machine(ABC):
         """The definitions of the functions that have been called."""
         self.idle_steps: Counter[ast.AST] = Counter()
         """For each function, the steps spent in those of its calls that touched nothing trainable."""
+        self.options: dict[tuple[str, object], Place] = {}
+        """Each option's name with a value that the program tells apart, and where it does so."""
+        self.assumed: tuple[str, object] | None = None
         self.learned_nodes = 0
         self.at_exit: list[Callable[[], None]] = []
 

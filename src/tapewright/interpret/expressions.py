@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
-from tapewright.interpret import functions, loops, operators
+from tapewright.interpret import functions, loops, operators, options
 from tapewright.interpret.containers import Mapping, Sequence, Slice
 from tapewright.interpret.core import NONE, Arguments, Const, Items, Machine, Value
 from tapewright.interpret.scopes import scope_of
@@ -19,7 +19,7 @@ def evaluate(m: Machine, node: ast.expr) -> Value:
     handler = _HANDLERS.get(type(node))
     value = handler(m, node) if handler else m.plain()
     m.at = outer
-    return value
+    return options.as_assumed(m, value) if m.assumed else value
 
 
 def _items(m: Machine, nodes: list[ast.expr]) -> Items:
@@ -66,6 +66,7 @@ def _dictionary(m: Machine, node: ast.Dict) -> Value:
 def _conditional(m: Machine, node: ast.IfExp) -> Value:
     test = evaluate(m, node.test)
     if (truth := test.truth()) is None:
+        options.note_switch(m, test)
         return m.decided_by(test, m.branch([node.body, node.orelse], lambda arm: evaluate(m, arm)) or NONE)
     return evaluate(m, node.body if truth else node.orelse)
 
@@ -75,7 +76,8 @@ def _and_or(m: Machine, node: ast.BoolOp) -> Value:
     possible = []
     for operand in node.values:
         value = evaluate(m, operand)
-        truth = value.truth()
+        if (truth := value.truth()) is None:
+            options.note_switch(m, value)
         if truth in (None, decisive) or operand is node.values[-1]:
             possible.append(value)
         if truth is decisive:

@@ -135,7 +135,10 @@ class Function(Value):
         if spread:
             # With nothing to go on, each parameter is a stranger of its own.
             strangers = all(value is ANYTHING for value in spread)
-            return m.foreign(name) if strangers else m.join([*spread, m.foreign(name)])
+            stranger = m.foreign(name)
+            # Where the default is a number, no model is expected.
+            stranger.foreign = type(getattr(default, "value", None)) not in (int, float)
+            return stranger if strangers else m.join([*spread, stranger])
         if isinstance(default, ast.Constant):
             return Const(default.value)
         return self._defaults[default] if default else m.foreign(name)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tapewright.graph import PASSIVE, Op
+from tapewright.interpret import options
 from tapewright.interpret.containers import Mapping, Sequence
 from tapewright.interpret.core import Arguments, Const, Data, Items, Machine, Value
 from tapewright.interpret.nodes import AbstractNode, Kind
@@ -107,7 +108,8 @@ def _without_gradient(m: Machine, op: Op, *operands: Value) -> Data:
 
 def unary(m: Machine, op: ast.unaryop, operand: Value) -> Value:
     if isinstance(op, ast.Not):
-        truth = operand.truth()
+        if (truth := operand.truth()) is None:
+            options.note_switch(m, operand)
         return m.plain() if truth is None else Const(not truth)
     if isinstance(op, ast.USub) and isinstance(operand, Const):
         return _fold(m, ast.Sub(), 0, operand.value)
@@ -118,13 +120,28 @@ def compare(m: Machine, op: ast.cmpop, left: Value, right: Value) -> Value:
     if isinstance(op, ast.In | ast.NotIn):
         if is_none(left):
             note_none_test(m, right)
-        return m.plain()
+        is_among = _is_among(m, left, right)
+        return m.plain() if is_among is None else Const(is_among == isinstance(op, ast.In))
     if is_none(left) or is_none(right):
         same = _is_none(m, right if is_none(left) else left)
         return m.plain() if same is None else Const(same == isinstance(op, ast.Is | ast.Eq))
     if isinstance(left, Const) and isinstance(right, Const):
         return _fold(m, op, left.value, right.value)
+    options.note_values(m, left, [right])
+    options.note_values(m, right, [left])
     return m.plain() if isinstance(op, ast.Is | ast.IsNot) else _without_gradient(m, Op.COMPARE, left, right)
+
+
+def _is_among(m: Machine, value: Value, container: Value) -> bool | None:
+    """Known only for text among constants that are written out."""
+    written = m.at.comparators[0] if isinstance(m.at, ast.Compare) else None
+    if not isinstance(written, ast.List | ast.Tuple | ast.Set) or not isinstance(container, Sequence):
+        return None
+    items = container.items
+    options.note_values(m, value, items.values)
+    if isinstance(constant(value), str) and items.exact and all(isinstance(v, Const) for v in items.values):
+        return constant(value) in map(constant, items.values)
+    return None
 
 
 def _is_none(m: Machine, value: Value) -> bool | None:

@@ -6,12 +6,13 @@ import ast
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from tapewright.interpret import functions, loops, modules, operators
+from tapewright.interpret import functions, loops, modules, operators, options
 from tapewright.interpret.classes import Class
 from tapewright.interpret.containers import Sequence, Slice
-from tapewright.interpret.core import NONE, Arguments, Data, Items, Machine, Value
+from tapewright.interpret.core import NONE, Arguments, Const, Data, Items, Machine, Value
 from tapewright.interpret.scopes import scope_of
 from tapewright.interpret.symbols import FUNCTIONS, PLAIN_DECORATORS, Symbol
+from tapewright.interpret.values import constant
 
 DISCARDED = "<discarded>"
 """The name in the registry of the handler that is shown each result that a program throws away."""
@@ -102,6 +103,7 @@ def _if(m: Machine, node: ast.If) -> bool:
     test = m.evaluate(node.test)
     if (truth := test.truth()) is not None:
         return execute(m, node.body if truth else node.orelse)
+    options.note_switch(m, test)
     before, returned = m.junction(), m.context.returns.results if m.context.returns else []
     earlier = len(returned)
     goes_on = _one_of(m, [node.body, node.orelse])
@@ -114,6 +116,14 @@ def _if(m: Machine, node: ast.If) -> bool:
 
 def _match(m: Machine, node: ast.Match) -> bool:
     subject = m.evaluate(node.subject)
+    for case in node.cases:
+        alternatives = case.pattern.patterns if isinstance(case.pattern, ast.MatchOr) else [case.pattern]
+        values = [m.evaluate(each.value) for each in alternatives if isinstance(each, ast.MatchValue)]
+        options.note_values(m, subject, values)
+        if case.guard or len(values) < len(alternatives) or not all(isinstance(v, Const) for v in values):
+            break
+        if isinstance(subject, Const) and subject.value in map(constant, values):
+            return execute(m, case.body)
     for pattern in (part for case in node.cases for part in ast.walk(case.pattern)):
         if isinstance(pattern, ast.MatchAs | ast.MatchStar) and pattern.name:
             scope_of(m).assign(m, pattern.name, m.unknown(subject))

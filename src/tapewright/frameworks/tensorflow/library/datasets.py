@@ -37,6 +37,11 @@ class Dataset(Value):
         return [self._element]
 
 
+@registers(FUNCTIONS, "TFRecordDataset TextLineDataset Dataset.list_files", "tf.data.")
+def _records(m: Machine, args: Arguments) -> Value:
+    return Dataset(m.node(Kind.TENSOR, Op.INPUT))
+
+
 @registers(FUNCTIONS, "from_tensor_slices from_tensors range", "tf.data.Dataset.")
 def _dataset(m: Machine, args: Arguments) -> Value:
     return Dataset(map_structure(args.first, lambda data: m.node(Kind.UNKNOWN, Op.IDENTITY, [data])))

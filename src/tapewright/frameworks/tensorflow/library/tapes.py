@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tapewright.frameworks.tensorflow import calls
 from tapewright.frameworks.tensorflow.calls import NAME
+from tapewright.frameworks.tensorflow.library.graph_mode import GraphOptimizer
 from tapewright.graph import PASSIVE, Op, Unknown
 from tapewright.interpret.containers import Sequence, flatten, map_structure
 from tapewright.interpret.core import METHODS, NONE, Arguments, Const, Data, Machine, Value
@@ -139,6 +140,10 @@ def _minimize(m: Machine, optimizer: Data, args: Arguments) -> Value | None:
     sources = args.get(None, "var_list") or next(iter(_lists(args.positional[1:2])), None)
     if isinstance(tape, TapeObject) and loss:
         return _results(m, ask(m, loss, sources, tape.tape), m.foreign(), NONE)
+    if isinstance(optimizer, GraphOptimizer) and isinstance(loss, Data):
+        call = ask(m, loss, None if is_none(sources) else sources, None)
+        call.filtered = True
+        return _results(m, call, m.foreign(), NONE)
     if loss is None or isinstance(loss, Data | Const | Choice | Symbol):
         m.unfollowed[m.at] = Unknown(m.place, "is given a loss whose making was not followed")
         return None

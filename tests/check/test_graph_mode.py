@@ -1,0 +1,24 @@
+"""TensorFlow 1 programs, which build a graph and hand its loss to an optimizer."""
+
+import pytest
+from corpus.programs import check
+
+PROGRAM = """
+import tensorflow.compat.v1 as tf
+states, goal = tf.placeholder(tf.float32, [None, 4]), tf.placeholder(tf.float32, [None, 1])
+hidden = tf.layers.dense(inputs=states, units=8, activation=tf.nn.relu)
+q = tf.layers.dense({hidden}, 1)
+later = tf.stop_gradient(tf.layers.dense(states, 1))
+loss = tf.reduce_mean(tf.square({q} - (goal + 0.9 * later)))
+step = tf.train.AdamOptimizer(0.01).minimize(loss)
+"""
+
+
+@pytest.mark.parametrize(
+    ("hidden", "q", "lines"),
+    [("hidden", "q", []), ("hidden", "tf.round(q)", [7]), ("tf.floor(hidden)", "q", [5])],
+)
+def test_minimize_is_followed_to_every_layer(hidden, q, lines, tmp_path):
+    report = check(PROGRAM.format(hidden=hidden, q=q), tmp_path)
+    assert [finding.location.line for finding in report.findings] == lines
+    assert [site.verdict for site in report.sites] == ["fault" if lines else "reaches"]
