@@ -15,10 +15,14 @@ step = tf.train.AdamOptimizer(0.01).minimize(loss)
 
 
 @pytest.mark.parametrize(
-    ("hidden", "q", "lines"),
-    [("hidden", "q", []), ("hidden", "tf.round(q)", [7]), ("tf.floor(hidden)", "q", [5])],
+    ("hidden", "q", "lines", "verdict"),
+    [
+        ("hidden", "q", [], "reaches"),
+        ("hidden", "tf.round(q)", [7], "fault"),
+        ("tf.floor(hidden)", "q", [], "unknown"),  # under `reuse`, that layer may be trained by another way
+    ],
 )
-def test_minimize_is_followed_to_every_layer(hidden, q, lines, tmp_path):
+def test_minimize_is_followed_to_every_layer(hidden, q, lines, verdict, tmp_path):
     report = check(PROGRAM.format(hidden=hidden, q=q), tmp_path)
     assert [finding.location.line for finding in report.findings] == lines
-    assert [site.verdict for site in report.sites] == ["fault" if lines else "reaches"]
+    assert [site.verdict for site in report.sites] == [verdict]

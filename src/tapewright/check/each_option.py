@@ -16,7 +16,7 @@ MOST_VALUES = 12
 def may_depend_on_one(flow: Flow) -> bool:
     """Whether a cut value goes through a choice on its way to the loss."""
     edges = (edge for node in flow.computed if node in flow.ancestors for edge in node.inputs)
-    cut = [edge.head for edge in edges if edge.tail in flow.live and not edge.carries_gradient]
+    cut = [edge.head for edge in edges if edge.tail in flow.computed and (edge.cut or edge.is_unrecorded)]
     return any(n.op is Op.CHOICE and len(n.inputs) > 1 and n in flow.ancestors for n in downstream(cut))
 
 

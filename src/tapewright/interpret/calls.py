@@ -33,7 +33,7 @@ def describe(request: Request, framework: Dialect, others: Iterable[Request]) ->
     target, written = framework.arguments(request.place)
     asked, recording = request.sources, request.recording
     if asked is None:
-        asked = [node for node in closure([request.target], lambda node: node.edges) if node.is_weight]
+        asked = _weights_behind(request.target, "stop-gradient") or _weights_behind(request.target)
     nodes: dict[Source, AbstractNode] = {}
     absent = [node for node in asked if isinstance(node, NoWeights)]
     sources = [source(node) for node in dict.fromkeys(asked) if node not in absent]
@@ -70,6 +70,11 @@ def describe(request: Request, framework: Dialect, others: Iterable[Request]) ->
         if recording.out_of_sight:
             call.scope.unknown = Unknown(recording.place, "is handled by code that is not followed")
     return call
+
+
+def _weights_behind(target: AbstractNode, *ends: str) -> list[AbstractNode]:
+    behind = closure([target], lambda node: () if node.cut in ends else node.edges)
+    return [node for node in behind if node.is_weight]
 
 
 def _is_for_others(request: Request) -> bool:

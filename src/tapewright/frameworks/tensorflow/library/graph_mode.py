@@ -9,7 +9,7 @@ from tapewright.interpret.symbols import FAMILIES, FUNCTIONS, Symbol, registers
 
 
 class GraphOptimizer(Data):
-    """Its `minimize` needs no tape, and passes over the variables that get no gradient."""
+    """Its `minimize` needs no tape."""
 
 
 @registers(FAMILIES, "tf.train")

@@ -141,9 +141,7 @@ def _minimize(m: Machine, optimizer: Data, args: Arguments) -> Value | None:
     if isinstance(tape, TapeObject) and loss:
         return _results(m, ask(m, loss, sources, tape.tape), m.foreign(), NONE)
     if isinstance(optimizer, GraphOptimizer) and isinstance(loss, Data):
-        call = ask(m, loss, None if is_none(sources) else sources, None)
-        call.filtered = True
-        return _results(m, call, m.foreign(), NONE)
+        return _results(m, ask(m, loss, None if is_none(sources) else sources, None), m.foreign(), NONE)
     if loss is None or isinstance(loss, Data | Const | Choice | Symbol):
         m.unfollowed[m.at] = Unknown(m.place, "is given a loss whose making was not followed")
         return None
