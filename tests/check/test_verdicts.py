@@ -76,8 +76,10 @@ def test_a_caller_in_another_file_settles_what_a_function_alone_does_not(project
         ]
 
     caller = f"import keras\nfrom steps import step\nstep({NET}, keras.losses.MSE, x, y)\nnp.fit(1)\n"
-    project({"steps.py": STEP.format(name="cost_fn", cut=""), "main.py": caller})
-    assert (verdicts("steps.py"), verdicts()) == (["unknown"], ["reaches"])
+    project({"steps.py": STEP.format(name="cost_fn", cut="")})
+    assert verdicts() == ["unknown"]
+    project({"main.py": caller})
+    assert verdicts("steps.py") == verdicts() == ["reaches"]
 
 
 def test_each_fit_shares_the_verdict_of_the_step_that_it_runs(check):

@@ -157,10 +157,10 @@ class Dispatcher:
             calls = sum(isinstance(event, GradientEvent) for event in body.events)
             return Routine(self.listeners, [s.report for s in listeners], calls) if is_routine else None
 
-    def vanished(self, call: GradientEvent) -> None:
+    def note_zeros(self, call: GradientEvent) -> None:
         with self.lock:
             for listener in self._hearing():
-                listener.examiner.vanished(call)
+                listener.examiner.note_zeros(call)
 
     def release(self) -> None:
         with self.lock:

@@ -65,5 +65,5 @@ class UpdateEvent(Event):
     stack: Stack
     gradients: list[Value | None]
     variables: list[Requested]
-    plain: bool = False
-    """The optimizer moves its variables on every call with a gradient that is not zero."""
+    witness: object = None
+    """In a compiled step: the framework's means of telling from outside that the gradients were zero."""

@@ -102,9 +102,10 @@ class Examiner:
             held.remove(waiting)
             self._search(waiting)
 
-    def vanished(self, call: GradientEvent) -> None:
-        """A compiled step keeps running without moving its variables."""
-        self._search(_Held(call, vanishes=True))
+    def note_zeros(self, call: GradientEvent) -> None:
+        """One run of a compiled step was seen to have a gradient, or to have none."""
+        if self._schedule.has_vanished(call):
+            self._search(_Held(call, vanishes=True))
 
     def release(self) -> None:
         """Stop waiting for updates."""

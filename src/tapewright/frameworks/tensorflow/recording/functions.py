@@ -39,17 +39,19 @@ def install(recorder: Recorder) -> None:
         thread = recorder.thread
         if thread.muted:
             return original(function, tensor_inputs, captured_inputs)
+        is_eager = internals.is_eager()
+        is_due = is_eager and zero_gradients.is_due(function.graph)
         routine = getattr(function, _ROUTINE, None)
         if (
             routine
             and routine.listeners is dispatcher.listeners
-            and not thread.tapes
-            and internals.is_eager()
+            and is_eager
+            and not (thread.tapes or is_due)
         ):
             for report in routine.reports:
                 report.gradient_calls += routine.gradient_calls
             return recorder.muting(original, function, tensor_inputs, captured_inputs)
-        watch = recorder.quietly(_before_call, recorder, function)
+        watch = recorder.quietly(_before_call, recorder, function, is_due)
         try:
             results = recorder.muting(original, function, tensor_inputs, captured_inputs)
         except Exception:  # a cut may be why: `py_function` gives zeros of the wrong shape
@@ -134,14 +136,14 @@ def _seal(recorder: Recorder, graph: Any, here: Here) -> Body:
     return body
 
 
-def _before_call(recorder: Recorder, function: Any) -> zero_gradients.Watch | None:
+def _before_call(recorder: Recorder, function: Any, is_due: bool) -> zero_gradients.Watch | None:
     body: Body | None = getattr(function.graph, TAG, None)
     if body is None or not body.events or not tf.executing_eagerly():
         return None
     recorder.dispatcher.before_step(
         next((e.stack for e in body.events if isinstance(e, GradientEvent)), None)
     )
-    return zero_gradients.watch(function.graph, body)
+    return zero_gradients.watch(function.graph, body) if is_due else None
 
 
 def _after_call(
@@ -169,8 +171,8 @@ def _after_call(
         hold_for_execution(recorder, graph, body.events)
     elif body.events:
         setattr(function, _ROUTINE, recorder.dispatcher.ran(body, here.stack))
-        for call in watch.stalled(tensors) if watch else ():
-            recorder.dispatcher.vanished(call)
+        for call in watch.after_run(tensors) if watch else ():
+            recorder.dispatcher.note_zeros(call)
 
 
 def _note_unseen(recorder: Recorder, graph: Any, here: Here) -> None:

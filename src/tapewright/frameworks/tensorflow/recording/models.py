@@ -6,10 +6,10 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from tapewright.frameworks.tensorflow.recording import functions, internals, transfers
+from tapewright.frameworks.tensorflow.recording.optimizers import Witness
 from tapewright.frameworks.tensorflow.recording.recorder import Recorder, is_array
 from tapewright.record.events import GradientEvent, UpdateEvent
 from tapewright.record.patches import hooked
@@ -90,7 +90,8 @@ def install_training(recorder: Recorder, keras: ModuleType) -> None:
             recorder.dispatcher.update(update)
         else:
             is_conditional = getattr(graph, "is_control_flow_graph", False)
-            update.plain = not is_conditional and _always_moves(optimizer, variables)
+            witness = Witness(optimizer, variables)
+            update.witness = witness if not is_conditional and witness.always_moves() else None
             functions.hold_for_execution(recorder, graph, [update])
 
     def apply(
@@ -122,15 +123,3 @@ def install_training(recorder: Recorder, keras: ModuleType) -> None:
         recorder.patches.wrap(keras.Model, "train_step", train_step)
     for owner, method in internals.optimizer_updates(keras):
         recorder.patches.wrap(owner, method, apply if method == "apply" else apply_gradients)
-
-
-def _always_moves(optimizer: Any, variables: list[Any]) -> bool:
-    """False where a schedule, accumulation or loss scaling may skip a step, or rounding may swallow it."""
-    if hasattr(optimizer, "inner_optimizer") or getattr(optimizer, "gradient_accumulation_steps", None):
-        return False
-    rate = internals.learning_rate_setting(optimizer)
-    with tf.init_scope():
-        if not tf.executing_eagerly() or not internals.is_variable(rate) or float(rate.numpy()) < 1e-6:
-            return False
-        values = (np.abs(variable.numpy()) for variable in reversed(variables))
-        return any(value.size and 100 * np.spacing(value.min()) < rate.numpy() for value in values)

@@ -1,26 +1,27 @@
 """Notice a compiled step whose gradients are all zero.
 
 Its gradients never leave the graph, and adding ops to look at them would change the user's program. But a
-plain optimizer moves its variables whenever a gradient is not zero, and that can be seen from outside.
+plain optimizer's state changes in a known way when they are zero, and that can be seen from outside.
 """
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-import numpy as np
 import tensorflow as tf
 
 from tapewright.frameworks.tensorflow.recording import internals
+from tapewright.frameworks.tensorflow.recording.optimizers import Witness
 from tapewright.frameworks.tensorflow.recording.recorder import TAG
 from tapewright.record.events import GradientEvent, UpdateEvent
-from tapewright.record.schedule import ZERO_RUNS
+from tapewright.record.schedule import ZERO_RUNS_AFTER_FLOWING
 from tapewright.record.values import Body, Call, Value
 
-_WATCHES = "_tapewright_stalls"
+_WATCH = "_tapewright_watch"
+_LOOKS = 16  # each time that the number of runs doubles
+_MOST_IDLE_RUNS = 4 * ZERO_RUNS_AFTER_FLOWING
 
 
 class _Result(NamedTuple):
@@ -44,54 +45,93 @@ class _Result(NamedTuple):
 @dataclass
 class _Suspect:
     call: GradientEvent
-    variables: list[Any]
+    witness: Witness
     losses: list[_Result]
     """Those that report the target."""
-    state: int = 0
-    runs: int = 0
+    before: list[Any] = field(default_factory=list)
+    is_idle: bool = True
+    """The last look showed no gradient, so the next takes in every variable."""
+    has_flowed: bool = False
+    has_slowed: bool = False
+    """It may have converged."""
+    falling: list[float] | None = field(default_factory=list)
+    """The losses reported with no gradient, as long as they could be a running mean of losses of zero."""
+
+    def look(self, outputs: Sequence[Any]) -> list[bool]:
+        """For each run that is now settled, whether its gradients were all zero and its loss was not."""
+        witness, was_whole = self.witness, self.is_idle
+        after = witness.state(whole=was_whole)
+        self.is_idle = witness.had_no_gradient(self.before, after)
+        if not self.is_idle:
+            self.has_flowed, self.has_slowed = True, not witness.had_clear_gradient(self.before, after)
+            self.falling = []
+            return [False]
+        losses = [abs(float(loss.value(outputs))) for loss in self.losses]
+        if not all(losses) or self.has_slowed or not witness.always_moves():
+            self.is_idle = False
+            return []
+        if not was_whole:
+            return []
+        if self.falling is None or not self.has_flowed:
+            return [True]
+        self.falling.append(losses[0])
+        if len(self.falling) == 1 or self.falling[-1] < self.falling[-2]:
+            return []
+        settled, self.falling = [True] * len(self.falling), None
+        return settled
 
 
-@dataclass
 class Watch:
-    suspects: list[_Suspect]
+    """Looks at the early runs of one graph, then at ever fewer, and at each while nothing flows."""
 
-    def stalled(self, outputs: Sequence[Any]) -> list[GradientEvent]:
-        found = []
-        for suspect in list(self.suspects):
-            suspect.runs += 1
-            has_loss = all(np.any(loss.value(outputs)) for loss in suspect.losses)
-            is_still = has_loss and _state(suspect.variables) == suspect.state
-            if is_still and suspect.runs == ZERO_RUNS:
-                found.append(suspect.call)
-            if not is_still or suspect.runs == ZERO_RUNS:
-                self.suspects.remove(suspect)
-        return found
+    def __init__(self, graph: Any, body: Body) -> None:
+        self._suspects = _suspects(graph, body)
+        self._runs = self._idle_runs = 0
+
+    def is_due(self) -> bool:
+        self._runs += 1
+        is_idle = 0 < self._idle_runs <= _MOST_IDLE_RUNS
+        interval = 1 << (self._runs // (2 * _LOOKS)).bit_length()
+        return bool(self._suspects) and (is_idle or self._runs % interval == 0)
+
+    def before_run(self) -> None:
+        for suspect in self._suspects:
+            suspect.before = suspect.witness.state(whole=suspect.is_idle)
+
+    def after_run(self, outputs: Sequence[Any]) -> list[GradientEvent]:
+        """The calls, each with `all_zero` for one run."""
+        seen = [replace(each.call, all_zero=zero) for each in self._suspects for zero in each.look(outputs)]
+        self._idle_runs = self._idle_runs + 1 if any(each.is_idle for each in self._suspects) else 0
+        return seen
 
 
-def watch(graph: Any, body: Body) -> Watch | None:
-    """To be called before each run. After the first few it has nothing left to do."""
-    if not hasattr(graph, _WATCHES):
-        setattr(graph, _WATCHES, Watch(_suspects(graph, body)))
-    found: Watch = getattr(graph, _WATCHES)
-    for suspect in found.suspects:
-        suspect.state = _state(suspect.variables)
-    return found if found.suspects else None
+def is_due(graph: Any) -> bool:
+    """Whether to look at the run that is about to start. To be asked once for each."""
+    found: Watch | None = getattr(graph, _WATCH, None)
+    return found is None or found.is_due()
+
+
+def watch(graph: Any, body: Body) -> Watch:
+    if not hasattr(graph, _WATCH):
+        setattr(graph, _WATCH, Watch(graph, body))
+    found: Watch = getattr(graph, _WATCH)
+    found.before_run()
+    return found
 
 
 def _suspects(graph: Any, body: Body) -> list[_Suspect]:
-    variables = {getattr(internals.handles(v)[0], TAG, None): v for v in graph.variables}
-    updated = {v.node for e in body.events if isinstance(e, UpdateEvent) and e.plain for v in e.variables}
+    updates = [event for event in body.events if isinstance(event, UpdateEvent)]
     results = [(each, getattr(each.tensor, TAG, None)) for each in _results(graph)]
     scalars = [
         (each, node) for each, node in results if node and node.shape == () and each.tensor.dtype.is_floating
     ]
     found = []
-    for call in body.events:
-        if isinstance(call, GradientEvent) and call.sources:
-            nodes = [source.node for source in call.sources]
-            losses = [each for each, node in scalars if _reports(node, call)]
-            if losses and all(node in updated and node in variables for node in nodes):
-                found.append(_Suspect(call, [variables[node] for node in nodes], losses))
+    for call in (event for event in body.events if isinstance(event, GradientEvent) and event.sources):
+        sources = {source.node for source in call.sources}
+        witness = next((u.witness for u in updates if sources == {v.node for v in u.variables}), None)
+        losses = [each for each, node in scalars if _reports(node, call)]
+        if losses and isinstance(witness, Witness):
+            found.append(_Suspect(call, witness, losses))
     return found
 
 
@@ -116,8 +156,3 @@ def _reports(output: Value, call: GradientEvent) -> bool:
         seen |= parents
         pending += parents
     return False
-
-
-def _state(variables: list[Any]) -> int:
-    with internals.untaped():
-        return hash(tuple(zlib.crc32(internals.read(variable.value()).tobytes()) for variable in variables))
