@@ -49,9 +49,13 @@ class Document:
         return {}
 
     def release(self) -> None:
-        """Free the tree at once. Caches and cycles would keep it for the collector, which is far slower."""
+        """Free most of the tree at once. Caches and the cycles of classes would leave it to the collector.
+
+        A node that is still in use, as by a value in an imported module, keeps its place and its text.
+        """
         for statement in self.tree.body:
-            vars(statement).clear()
+            if isinstance(statement, ast.ClassDef):
+                statement.body.clear()
         self.tree.body.clear()
         for name in ("lines", "parents", "searches"):
             vars(self).pop(name, None)
