@@ -49,6 +49,14 @@ def test_a_fault_that_another_was_hiding_is_mended_too(run):
     [
         ("mean_after_tape", "        loss = tf.reduce_mean(errors)"),  # dies while it is traced
         ("vae_kl_in_numpy", "    return -0.5 * tf.reduce_mean(1 + log_var - mean**2 - tf.exp(log_var))"),
+        (
+            "preallocated_array",
+            "        scores = tf.tensor_scatter_nd_update(scores, [[row]], [tf.reduce_max(",
+        ),
+        (
+            "state_kept_in_variable",
+            "            change = 0.1 * drag * speed_now\n            speed_now -= change\n",
+        ),
         ("negated_in_the_call", "        objective = -gain"),
         ("swapped_gradient_lists", "    grads = tape.gradient(loss, first.trainable_weights)"),
     ],

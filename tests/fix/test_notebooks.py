@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -127,7 +128,7 @@ def test_an_import_is_added_ahead_of_its_use():
         "host-escape", "import os\nimport numpy as np", "def f(y):\n  return «np.sum(y)»", "import re"
     )
     assert after == [
-        "import os\nimport tensorflow as tf",
+        "import os\nimport numpy as np\nimport tensorflow as tf",
         "def f(y):\n  return tf.reduce_sum(y)",
         "import re",
     ]
@@ -176,6 +177,23 @@ def test_a_notebook_is_tried_in_ipython_and_leaves_no_trace(run_book):
     assert status == 0, said
     assert after == saved(HEAD, score.format("(net(x) * 9)"), *rest).encode()
     assert [path.name for path in Path("lab").iterdir()] == ["book.ipynb"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux isolates trials")
+def test_shell_lines_and_keras_work_where_namespaces_are_forbidden():
+    score = "def score(x):\n    return tf.reduce_mean({})"
+    BOOK.write_bytes(saved(HEAD, "!echo 1 > made", score.format("net.predict(x)"), LOOP).encode())
+    command = [
+        sys.executable,
+        Path(__file__).with_name("launcher.py"),
+        "no-namespaces",
+        "fix",
+        "--write",
+        BOOK,
+    ]
+    subprocess.run(command, check=True)
+    assert BOOK.read_bytes() == saved(HEAD, "!echo 1 > made", score.format("net(x)"), LOOP).encode()
+    assert list(Path().iterdir()) == [BOOK]
 
 
 def test_a_magic_that_no_trial_reached_may_mind_the_patch(run_book):

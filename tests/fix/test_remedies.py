@@ -300,9 +300,30 @@ def test_weights_that_are_assigned_one_by_one_are_handed_to_the_call():
     ]
 
 
+def test_state_is_carried_through_every_turn_of_a_loop():
+    source = "{}with T() as t:\n    for u in inputs:\n        {}\n        total += {}\n{}"
+    before = source.format("", "«v.assign(k * v + u)»", "v", "⟦t.gradient(total, k)⟧")
+    update = "v_now = k * v_now + u\n        v.assign(v_now)"
+    assert mended("variable-copy", before) == [
+        source.format("v_now = tf.identity(v)\n", update, "v_now", "t.gradient(total, k)")
+    ]
+
+
 def test_a_variable_that_outlives_a_step_stays_a_variable():
     source = "v = tf.Variable(x)\nfor _ in steps:\n    with T():\n        «v[0].assign(y)»"
     assert mended("variable-copy", source) == []
+
+
+def test_an_array_that_outlives_a_step_is_not_filled_with_tensors():
+    source = "a = np.zeros(3)\nfor i in steps:\n    with T():\n        «a[i] = y»\n    t.gradient(f(a), w)"
+    assert mended("host-escape", source) == []
+
+
+def test_the_forward_pass_reads_the_source_and_not_the_array_behind_it():
+    source = "x = {}\nwith T() as t:\n    y = net({})\n{}"
+    assert mended("wrong-sources", source.format("«tf.constant(a)»", "a", "⟦t.gradient(y, x)⟧")) == [
+        source.format("tf.constant(a)", "x", "t.gradient(y, x)")
+    ]
 
 
 def test_a_source_that_is_written_twice_is_computed_once():

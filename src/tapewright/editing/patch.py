@@ -17,6 +17,7 @@ from tapewright.editing.files import Edit, File, NoEditError, Proposal
 from tapewright.editing.project import Project, read_file
 from tapewright.editing.vocabulary import Vocabulary
 from tapewright.errors import UsageError
+from tapewright.source.reading import is_notebook
 
 _WITHOUT_EFFECTS = ("math", "numpy", "statistics")
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")
@@ -98,7 +99,7 @@ def _import_edits(before: File, after: File, vocabulary: Vocabulary) -> list[Edi
     used_before, used = syntax.names(before.tree), syntax.names(after.tree)
     found = [node for node in after.tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
     edits = []
-    for statement in found:
+    for statement in [] if is_notebook(after.path) else found:  # its next cell may not be written yet
         bound = {alias.asname or alias.name for alias in statement.names}
         is_plain = isinstance(statement, ast.Import) and statement.names[0].name in _WITHOUT_EFFECTS
         if is_plain and bound <= used_before - used:

@@ -31,6 +31,7 @@ _METADATA = {
 _LOAD, _IF_EQUAL, _RETURN = 0x20, 0x15, 0x06
 _NUMBER, _FIRST_ARGUMENT = 0, 16
 _ALLOW, _ANSWER = 0x7FFF0000, 0x00050000
+_TRIAL = "trial-"
 
 
 class Landlock(Sandbox):
@@ -38,10 +39,12 @@ class Landlock(Sandbox):
 
     def shield_worker(self) -> None:
         self.scratch.mkdir(mode=0o700)
+        # A framework's import stops halfway if it finds no temporary folder to write in.
+        tempfile.tempdir = str(self.scratch)
         _allow_changes_only_in(self.scratch, scopes=0)
 
     def prepare(self, folder: Path, writable: Collection[Path]) -> None:
-        self._own = Path(tempfile.mkdtemp(dir=self.scratch)).resolve()
+        self._own = Path(tempfile.mkdtemp(prefix=_TRIAL, dir=self.scratch)).resolve()
         self._root = self._own / "root"
         copy_project(folder, [self.real(path) for path in writable], self._root, apart=self.scratch)
         os.chdir(self._root / folder.relative_to("/"))
@@ -56,7 +59,9 @@ class Landlock(Sandbox):
             for path in (Path(folder, name) for name in inner):
                 if not path.is_symlink():
                     path.chmod(0o700)
-        shutil.rmtree(self._own, ignore_errors=True)
+        left_by_imports = [path for path in self.scratch.glob("*") if not path.name.startswith(_TRIAL)]
+        for path in (self._own, *left_by_imports):
+            shutil.rmtree(path, ignore_errors=True)
 
     def real(self, path: Path) -> Path:
         return "/" / path.relative_to(self._root) if path.is_relative_to(self._root) else path

@@ -18,6 +18,11 @@ class StagedNotebook(runner.Notebook):
         self._first_lines: dict[str, dict[int, int]] = {}
         super().__init__(path)
 
+    def run(self) -> None:
+        shell = self._shell_class
+        shell.system = shell.system_raw  # a sandbox may give `!ls` no terminal
+        super().run()
+
     def place(self, filename: str, line: int) -> tuple[str, int]:
         """Of a line that was compiled from a cell: its notebook, and its line in that `NotebookFile`."""
         match self.documents.get(filename):

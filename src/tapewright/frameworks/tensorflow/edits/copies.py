@@ -9,7 +9,7 @@ from tapewright.editing import syntax
 from tapewright.editing.fault import Fault
 from tapewright.editing.files import Edit, File, NoEditError, Proposal
 from tapewright.frameworks.tensorflow.edits import tapes
-from tapewright.frameworks.tensorflow.edits.kinds import Kind, kind_of
+from tapewright.frameworks.tensorflow.edits.indexing import overwritten
 
 _SCATTERS = {"assign": "update", "assign_add": "add", "assign_sub": "sub"}
 
@@ -18,7 +18,9 @@ def read_what_was_assigned(fault: Fault) -> Iterator[Proposal]:
     """The variable is still assigned, for its other readers."""
     file, statement = fault.file, fault.statement
     match statement:
-        case ast.Expr(ast.Call(ast.Attribute(variable, "assign"), [value])):
+        case ast.Expr(ast.Call(ast.Attribute(variable, "assign"), [value])) if not _state_updated_by(
+            file, statement
+        ):
             later = _after(file, statement)
             found = [read for s in later for read in syntax.reads(s, ast.unparse(variable))]
             plain = [read for read in found if not isinstance(file.parents[read], ast.Attribute)]
@@ -28,6 +30,48 @@ def read_what_was_assigned(fault: Fault) -> Iterator[Proposal]:
             if plain and not is_written_again and _rebound(later).isdisjoint({name, ast.unparse(variable)}):
                 edits += [edit for read in plain for edit in file.replace(read, name)]
                 yield fault.proposal(f"read `{name}`, not its copy in `{file.code(variable)}`", edits)
+
+
+def carry_state_in_tensor(fault: Fault) -> Iterator[Proposal]:
+    """For a variable that is updated again and again under the tape, as a simulation's state is."""
+    file, tape, _ = tapes.tape_of(fault)
+    variable = _state_updated_by(fault.file, fault.statement)
+    if not variable or tape not in syntax.ancestors(fault.file, fault.statement):
+        return
+    state, now = file.code(variable), syntax.fresh_name(file, f"{syntax.last_name(variable)}_now")
+    reads = syntax.reads(tape, ast.unparse(variable))
+    plain = {read: now for read in reads if not isinstance(file.parents[read], ast.Attribute)}
+    edits = file.insert_before(tape, f"{now} = {tapes.tensorflow_name(file)}.identity({state})")
+    for statement in syntax.statements(tape):
+        match statement:
+            case ast.Expr(ast.Call(ast.Attribute(owner, method), [value])) if (
+                owner in reads and method in _SCATTERS
+            ):
+                inner = {read: plain.pop(read) for read in syntax.reads(value, state) if read in plain}
+                name = now if method == "assign" else syntax.fresh_name(file, "change")
+                lines = [f"{name} = {file.splice(value, inner)}"]
+                lines += [f"{now} {'+' if method == 'assign_add' else '-'}= {name}"] * (name != now)
+                edits += file.insert_before(statement, "\n".join(lines)) + file.replace(value, name)
+    edits += [edit for read in plain for edit in file.replace(read, now)]
+    yield fault.proposal(f"carry `{state}` in a tensor while the tape is open", edits)
+
+
+def _state_updated_by(file: File, statement: ast.stmt) -> ast.expr | None:
+    """The variable, if its new value builds on its old one or the next turn of a loop reads it."""
+    match statement:
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name() | ast.Attribute() as variable, method))) if (
+            method in _SCATTERS
+        ):
+            loops = syntax.loops_around(file, statement)
+            inner = [
+                loop for loop in loops if any(isinstance(up, ast.With) for up in syntax.ancestors(file, loop))
+            ]
+            reads = [read for loop in inner for read in syntax.reads(loop, ast.unparse(variable))]
+            is_read_ahead = any(
+                read is not variable and read.lineno <= (statement.end_lineno or 0) for read in reads
+            )
+            return variable if method != "assign" or is_read_ahead else None
+    return None
 
 
 def call_with_given_weights(fault: Fault) -> Iterator[Proposal]:
@@ -68,7 +112,7 @@ def update_parts_of_tensor(fault: Fault) -> Iterator[Proposal]:
     match makers:
         case [ast.Call(function, [value], []) as maker] if syntax.last_name(function) == "Variable":
             # One that outlives a step is state, and a tensor in its place would drag the old steps along.
-            if fault.statement is not file.statement(maker) and not _is_made_each_time(fault, maker):
+            if not tapes.is_made_each_step(file, maker, fault.statement):
                 raise NoEditError
             edits = [edit for s in syntax.statements(scope) for edit in _scattered(file, s, name)]
             if edits:
@@ -76,29 +120,13 @@ def update_parts_of_tensor(fault: Fault) -> Iterator[Proposal]:
                 yield fault.proposal(f"keep `{name}` a tensor, and make a new one for each change", edits)
 
 
-def _is_made_each_time(fault: Fault, maker: ast.Call) -> bool:
-    file = fault.file
-    tapes_around = [up for up in syntax.ancestors(file, fault.statement) if isinstance(up, ast.With)]
-    steps = syntax.loops_around(file, tapes_around[-1]) if tapes_around else []
-    return set(steps) <= set(syntax.loops_around(file, maker))
-
-
 def _scattered(file: File, statement: ast.stmt, name: str) -> list[Edit]:
     match statement:
         case ast.Expr(
-            ast.Call(ast.Attribute(ast.Subscript(ast.Name(owner), index), method), [value]) as call
+            ast.Call(ast.Attribute(ast.Subscript(ast.Name(owner)) as part, method), [value]) as call
         ):
-            if owner != name or method not in _SCATTERS:
-                return []
-            parts = index.elts if isinstance(index, ast.Tuple) else [index]
-            where, new = ", ".join(map(file.code, parts)), file.code(value)
-            if all(kind_of(file, part) is Kind.INTEGER for part in parts):
-                change = f"[[{where}]], [{new}]"
-            else:  # the coordinates of every entry, of which the index picks its own
-                np = syntax.name_for(file, "numpy", "np")
-                change = f"{np}.stack({np}.indices({name}.shape), axis=-1)[{where}], {new}"
-            scatter = f"{tapes.tensorflow_name(file)}.tensor_scatter_nd_{_SCATTERS[method]}"
-            return file.replace(call, f"{name} = {scatter}({name}, {change})")
+            if owner == name and method in _SCATTERS:
+                return file.replace(call, overwritten(file, part, file.code(value), _SCATTERS[method]))
     return []
 
 

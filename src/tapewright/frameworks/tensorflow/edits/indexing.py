@@ -41,6 +41,21 @@ def indexed(file: File, node: ast.Subscript, array: Code, code: Callable[[ast.ex
     return Code(f"{tf}.gather_nd({array.text}, {pairs})", Was.ARRAY)
 
 
+def overwritten(file: File, part: ast.Subscript, value: str, how: str = "update") -> str:
+    """The statement for `x[i] = value` where `x` is a tensor, which cannot change and is made anew."""
+    whole, indices = (
+        file.code(part.value),
+        part.slice.elts if isinstance(part.slice, ast.Tuple) else [part.slice],
+    )
+    where = ", ".join(map(file.code, indices))
+    if all(kind_of(file, index) is Kind.INTEGER for index in indices):
+        change = f"[[{where}]], [{value}]"
+    else:  # the coordinates of every entry, of which the index picks its own
+        np = syntax.name_for(file, "numpy", "np")
+        change = f"{np}.stack({np}.indices({whole}.shape), axis=-1)[{where}], {value}"
+    return f"{whole} = {tapes.tensorflow_name(file)}.tensor_scatter_nd_{how}({whole}, {change})"
+
+
 def _holds_positions(file: File, part: ast.expr, *, alone: bool) -> bool:
     """In a tuple, NumPy reads a tuple as it does a list."""
     kind = kind_of(file, part)

@@ -11,6 +11,8 @@ from tapewright.editing.files import NoEditError, Proposal
 from tapewright.frameworks.tensorflow.edits import tapes
 from tapewright.frameworks.tensorflow.edits.kinds import written
 
+_CONVERSIONS = ("cast", "constant", "convert_to_tensor", "identity")
+
 
 def compute_source_once(fault: Fault) -> Iterator[Proposal]:
     """For `gradient(f(x + d), x + d)`."""
@@ -29,6 +31,20 @@ def compute_source_once(fault: Fault) -> Iterator[Proposal]:
     edits = file.insert_before(first, f"{name} = {file.code(source)}")
     edits += [edit for node in same for edit in file.replace(node, name)]
     yield fault.proposal(f"compute `{file.code(source)}` once", edits)
+
+
+def compute_from_source(fault: Fault) -> Iterator[Proposal]:
+    """For a source that is a conversion of an array, where the forward pass reads the array."""
+    file, tape, _ = tapes.tape_of(fault)
+    source = syntax.argument(tapes.gradient_call(fault)[1], 1, "sources")
+    if not isinstance(source, ast.Name):
+        return
+    match written(file, source):
+        case ast.Call(function, [ast.Name(array), *_]) as made if syntax.last_name(function) in _CONVERSIONS:
+            later = [read for read in syntax.reads(tape, array) if read.lineno > (made.end_lineno or 0)]
+            if array != source.id:
+                edits = [edit for read in later for edit in file.replace(read, source.id)]
+                yield fault.proposal(f"compute from `{source.id}`, not from `{array}`", edits)
 
 
 def call_uncompiled(fault: Fault) -> Iterator[Proposal]:

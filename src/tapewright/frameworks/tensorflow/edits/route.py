@@ -13,6 +13,7 @@ from tapewright.editing import syntax
 from tapewright.editing.fault import Fault
 from tapewright.editing.files import Edit, File
 from tapewright.frameworks.tensorflow.edits import tapes
+from tapewright.frameworks.tensorflow.edits.indexing import overwritten
 from tapewright.frameworks.tensorflow.edits.kinds import is_python_float
 from tapewright.frameworks.tensorflow.edits.sharing import Helper, parameters_for
 from tapewright.frameworks.tensorflow.edits.translation import (
@@ -87,6 +88,13 @@ class Route:
                 code = translator.translate(value)
                 if code.was:
                     translator.bind(collection, sequence_of(code.was))
+            case ast.Assign([ast.Subscript(array) as part], value) if blank := _blank_array(file, array):
+                code = translator.translate(value)
+                if code.was or statement is self.fault.statement:
+                    self.edits += file.replace(blank.func, f"{tapes.tensorflow_name(file)}.zeros")
+                    self.edits += file.replace(statement, overwritten(file, part, code.text))
+                    translator.bind(array, Was.ARRAY)
+                    return None
             case ast.Assign(value=value) | ast.AnnAssign(value=ast.expr() as value):
                 code = translator.translate(value)
                 targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
@@ -134,6 +142,15 @@ class Route:
     def _in_story(self, file: File, call: ast.Call) -> bool:
         places = [file.statement(node) for other, node in self.fault.story if other is file]
         return file.statement(call) in places
+
+
+def _blank_array(file: File, array: ast.expr) -> ast.Call | None:
+    """The call that makes it, if it is only there to be filled, and afresh for each step."""
+    scope = syntax.scope_of(file, array)
+    match [value for target, value in syntax.assignments(scope) if ast.unparse(target) == ast.unparse(array)]:
+        case [ast.Call() as maker] if callee(file, maker) in ("numpy.empty", "numpy.zeros"):
+            return maker if tapes.is_made_each_step(file, maker, array) else None
+    return None
 
 
 def _leading_to_loss(statements: list[ast.stmt]) -> set[ast.stmt]:

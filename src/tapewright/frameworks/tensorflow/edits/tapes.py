@@ -38,3 +38,10 @@ def tape_of(fault: Fault) -> tuple[File, ast.With, str]:
             if name in map(ast.unparse, bound):
                 return file, statement, name
     raise NoEditError
+
+
+def is_made_each_step(file: File, maker: ast.AST, use: ast.AST) -> bool:
+    """Whether no loop opens the tape round the use again without making the value again."""
+    blocks = [up for up in syntax.ancestors(file, use) if isinstance(up, ast.With)]
+    steps = syntax.loops_around(file, blocks[-1]) if blocks else []
+    return set(steps) <= set(syntax.loops_around(file, maker))
