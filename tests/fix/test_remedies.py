@@ -258,6 +258,12 @@ def test_any_other_decision_is_left_to_the_user(decision, result, choices):
     assert len(mended("no-gradient-op", SCORED.format(decision, result))) == choices
 
 
+def test_a_count_that_is_also_a_metric_is_left_to_the_user():
+    source = SCORED.format("«tf.round(p)»", "tf.reduce_sum(hit)") + "def f1(y, p):\n    return loss(y, p)\n"
+    assert len(mended("no-gradient-op", source + "net.compile(loss=f1)")) == 1
+    assert len(mended("no-gradient-op", source + "net.compile(loss=f1, metrics=[f1])")) == 2
+
+
 def test_only_a_stored_value_that_meets_no_live_one_is_replaced():
     source = """\
         def collect(s):

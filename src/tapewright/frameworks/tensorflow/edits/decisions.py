@@ -30,6 +30,8 @@ def count_probability(fault: Fault) -> Iterator[Proposal]:
     file, node = fault.file, fault.node
     if not isinstance(node, ast.expr) or not re.search("sigmoid|softmax", _code(fault), re.IGNORECASE):
         return
+    if fault.finding.symptom == "some-none" or _is_shared(fault, file, node):
+        return  # with weights after it, it is a gate; with another caller, it may be a metric too
     for decision in (node, file.parents[node]):
         if isinstance(decision, ast.expr) and _is_only_counted(file, decision):
             code = _chance(file, decision) or _chance_of_agreement(file, decision)
@@ -42,6 +44,8 @@ def count_probability(fault: Fault) -> Iterator[Proposal]:
 def count_class_probabilities(fault: Fault) -> Iterator[Proposal]:
     """For `one_hot(argmax(scores))`. Unless the source shows what the scores are, both readings are given."""
     file, tf = fault.file, tapes.tensorflow_name(fault.file)
+    if _is_shared(fault, file, fault.node):
+        return
     for call in syntax.calls(syntax.scope_of(file, fault.node)):
         if syntax.last_name(call.func) != "one_hot" or len(call.args) + len(call.keywords) != 2:
             continue
@@ -98,7 +102,7 @@ def _may_be_probability(value: ast.expr) -> bool:
             return _may_be_probability(inner)
         case ast.Name(name):
             return not name.isupper()
-    return isinstance(value, ast.Attribute | ast.Subscript | ast.Call)
+    return isinstance(value, ast.Subscript | ast.Call)
 
 
 def _is_only_counted(file: File, value: ast.expr) -> bool:
@@ -114,6 +118,18 @@ def _is_only_counted(file: File, value: ast.expr) -> bool:
             later = [read for read in reads if read.lineno > (user.end_lineno or 0)]
             return bool(later) and all(_is_only_counted(file, read) for read in later)
     return False
+
+
+def _is_shared(fault: Fault, file: File, node: ast.AST, passed: tuple[ast.AST, ...] = ()) -> bool:
+    """Whether more than one place uses the function that holds it, or a function on the way to that."""
+    scope = syntax.scope_of(file, node)
+    if isinstance(scope, ast.Module) or scope in passed:
+        return False
+    if any(map(tapes.is_gradient_call, ast.walk(scope))):
+        return False  # whoever calls it trains
+    files = fault.patch.around(*fault.files)
+    users = [(other, mention) for other in files for mention in syntax.mentions(other, scope.name)]
+    return len(users) > 1 or any(_is_shared(fault, *user, (*passed, scope)) for user in users)
 
 
 def _code(fault: Fault) -> str:
