@@ -99,3 +99,26 @@ def test_what_is_meant_or_is_no_option_stays_unknown(choice, loss, tmp_path):
 def test_choices_that_all_work_reach(tmp_path):
     choice = 'loss_fn = {"a": absolute, "b": tf.reduce_sum}[args.loss]'
     assert [site.verdict for site in report_on(choice, tmp_path).sites] == ["reaches"]
+
+
+@pytest.mark.parametrize(
+    ("fallback", "step", "verdict"),
+    [
+        ("Plain", "", "reaches"),
+        ("Rounded", "", "fault"),
+        ("Plain", "if self.is_given: out = out.numpy()", "unknown"),
+    ],
+)
+def test_an_agent_that_nothing_calls_is_followed_with_its_own_model(fallback, step, verdict, tmp_path):
+    source = f"""
+class Agent:
+    def __init__(self, critic=None):
+        self.critic, self.is_given = {fallback}() if critic is None else critic, critic is not None
+    def train(self, states):
+        with tf.GradientTape() as tape:
+            out = self.critic(states)
+            {step}
+            loss = absolute(out)
+        return tape.gradient(loss, self.critic.trainable_variables)
+"""
+    assert [site.verdict for site in check(START + source, tmp_path).sites] == [verdict]

@@ -13,7 +13,8 @@ from typing import TypeVar
 
 from tapewright.check import other_frameworks
 from tapewright.check.comments import Comment, comments_of
-from tapewright.check.entries import LIBRARIES, TRAINING_CALLS, Exploration, Results
+from tapewright.check.entries import LIBRARIES, TRAINING_CALLS, Exploration
+from tapewright.check.judging import Results
 from tapewright.findings import NotChecked
 from tapewright.interpret.project import Project
 from tapewright.settings.comments import MENTION

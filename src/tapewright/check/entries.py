@@ -9,28 +9,22 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import attrgetter
 
-from tapewright.analysis import Fault, Flow, Terms
-from tapewright.check import each_option
-from tapewright.check.concern import concerns_call, concerns_fault
-from tapewright.findings import Finding, Location, Site
-from tapewright.frameworks import FRAMEWORKS, framework_named
-from tapewright.graph import Op, Unknown
-from tapewright.interpret import calls
+from tapewright.check import variants
+from tapewright.check.judging import Judge, Results
+from tapewright.frameworks import FRAMEWORKS
+from tapewright.graph import Unknown
 from tapewright.interpret.classes import Class, is_placeholder
 from tapewright.interpret.core import MAX_STEPS, Arguments, Const, TooLongError, Value
 from tapewright.interpret.functions import Function
 from tapewright.interpret.interpreter import Interpreter
-from tapewright.interpret.nodes import Request
 from tapewright.interpret.project import Project
 from tapewright.interpret.scopes import Scope
 from tapewright.interpret.values import ANYTHING
-from tapewright.rules.diagnosis import diagnose, unknown_site
 from tapewright.source.document import Document
-from tapewright.source.mentions import FunctionKey, calls_named, key_of
+from tapewright.source.mentions import calls_named, key_of
 from tapewright.source.places import callee_name
 
 LIBRARIES = [framework.library() for framework in FRAMEWORKS]
@@ -40,18 +34,6 @@ _CALLER_LEVELS = 2
 _STEPS_IN_ANY_FILE = 2 * MAX_STEPS
 _CHARACTERS_FOR_A_STEP = 2
 _line = attrgetter("lineno")
-
-
-@dataclass
-class Results:
-    findings: list[Finding] = field(default_factory=list)
-    sites: list[Site] = field(default_factory=list)
-    provisional: list[Site] = field(default_factory=list)
-    """Unknown for want of a caller. A verdict that is reached from another file takes their place."""
-    followed: set[FunctionKey] = field(default_factory=set)
-    takes_gradients: bool = False
-    has_doubts: bool = False
-    """`run` may find a fault that is not among the findings, even if the provisional sites are settled."""
 
 
 class Exploration:
@@ -72,8 +54,7 @@ class Exploration:
         self._m.whole_program = whole
         size = sum(len(document.text) for document in documents)
         self._steps_left = max(_STEPS_IN_ANY_FILE, size // _CHARACTERS_FOR_A_STEP)
-        self._results, self._about = results, about
-        self._judged: set[Location] = set()
+        self._judge = Judge(documents, results, about)
         self.complete = True
         self._explore(self._from_the_top)
         self._list_calls_not_followed()
@@ -91,20 +72,20 @@ class Exploration:
         m = self._m
         mark, is_whole, m.options = m.log.mark, m.whole_program, {}
         self._follow(start)
-        doubts = [self._judge(each, is_from_the_top=start == self._from_the_top) for each in m.gradients]
-        options = list(m.options.items()) if any(doubts) else []
+        is_from_the_top = start == self._from_the_top
+        unknown = self._judge.judge(m.gradients, is_from_the_top=is_from_the_top)
+        further = variants.worth_following(unknown, m.options, is_from_the_top=is_from_the_top)
         defined = [each for each in m.defined if getattr(each, "document", None) in self._documents]
         if defined:
             self._forget_globals()
         for entry in self._unreached(defined):
             self._explore(entry)
         m.log.undo(mark)
-        was_complete = self.complete  # what an option's program does not get to stays unknown
-        for option, place in options[::-1][: each_option.MOST_VALUES]:  # the last are nearest to the loss
-            m.assumed, m.whole_program, m.options = option, is_whole, {option: place}
+        was_complete = self.complete  # what a variant does not get to stays unknown
+        for variant in further:
+            m.assumed, m.whole_program = variant.assumed, is_whole
             self._follow(start)
-            for request in m.gradients:
-                self._judge(request, is_from_the_top=True)
+            self._judge.judge_variant(m.gradients, variant)
             m.log.undo(mark)
         m.assumed, self.complete = None, was_complete
 
@@ -125,52 +106,13 @@ class Exploration:
         self._steps_left -= allowance - m.steps_left
         m.steps_left = MAX_STEPS
 
-    def _judge(self, request: Request, *, is_from_the_top: bool) -> bool:
-        """Returns whether the verdict may differ with the program's options."""
-        framework, rules = framework_named(request.framework), request.rules
-        call = calls.describe(request, framework, self._m.gradients)
-        assumed = self._m.assumed
-        applies = partial(_is_among, rules, is_optional=assumed is not None)
-        flow, faults, findings, site = diagnose(call, framework.phrases, applies)
-        if assumed and not faults:
-            return False
-        if assumed:
-            findings = [each_option.with_option(each, assumed, self._m.options[assumed]) for each in findings]
-        results, is_wanted = self._results, True
-        if self._about is not None:
-            pairs = zip(faults, findings, strict=True)
-            findings = [each for fault, each in pairs if concerns_fault(self._about, flow, fault, each)]
-            is_wanted = bool(findings) if faults else concerns_call(self._about, flow)
-        results.findings += findings
-        is_open = site.verdict == "unknown" and not is_from_the_top
-        places = [*request.repeated_at, *[request.place] * (not request.is_supposed)]
-        for place in places:
-            self._judged.add(place.location)
-            is_provisional = is_open and place.document in self._documents
-            if is_wanted:
-                sites = results.provisional if is_provisional else results.sites
-                sites.append(replace(site, location=place.location))
-        results.takes_gradients |= bool(places)
-        awaits_caller = (
-            is_open and is_wanted and [place.document in self._documents for place in places] == [True]
-        )
-        if rules is not None or (site.verdict == "unknown" and not awaits_caller):
-            results.has_doubts = True
-        elif faults:
-            results.has_doubts = results.has_doubts or _may_hide_a_fault(flow)
-        return site.verdict == "unknown" and each_option.may_depend_on_one(flow)
-
     def _list_calls_not_followed(self) -> None:
         reason = (
             "was never reached" if self.complete else "was not reached, since the file has too many paths"
         )
         for call in (c for each in self._documents for f in FRAMEWORKS for c in f.gradient_calls(each)):
-            if call.location not in self._judged and call.node not in self._m.own_calls:
-                doubt = self._m.unfollowed.get(call.node) or Unknown(call, reason)
-                if self._about is None:
-                    self._results.provisional.append(unknown_site(call, doubt))
-                else:
-                    self._results.has_doubts = True
+            if call.node not in self._m.own_calls:
+                self._judge.note_unjudged(call, self._m.unfollowed.get(call.node) or Unknown(call, reason))
 
     def _forget_globals(self) -> None:
         """Functions that are not followed may have set the flags and filled the lists."""
@@ -197,18 +139,6 @@ class Exploration:
             if owner and function.parameters[:1] == ["self"]:
                 receiver = [owner.new(m) if function.name == "__init__" else owner.any_instance(m)]
             function.call(m, Arguments([*receiver], spread=[ANYTHING]))
-
-
-def _may_hide_a_fault(flow: Flow) -> bool:
-    """A call with a fault is not asked for its doubts, and may have a second fault where it is unknown."""
-    is_unsure = any(node.unknown or (node.op is Op.CHOICE and node.inputs[1:]) for node in flow.ancestors)
-    return is_unsure or bool(Terms(flow).doubtful)
-
-
-def _is_among(rules: frozenset[str] | None, fault: Fault, *, is_optional: bool) -> bool:
-    if is_optional and not each_option.is_never_meant(fault):
-        return False
-    return rules is None or (fault.rule in rules and fault.symptom != "silent")
 
 
 def _callers_first(functions: list[Function]) -> list[Function]:

@@ -17,8 +17,8 @@ class NoWeights(Data):
     is_frozen = False
 
 
-def describe(request: Request, framework: Dialect, others: Iterable[Request]) -> GradientCall:
-    """`others` are the program's requests, some of which may be for the same target."""
+def describe(request: Request, framework: Dialect, partners: Iterable[Request]) -> GradientCall:
+    """`partners` are all the program's requests for the same target."""
 
     def source(node: AbstractNode) -> Source:
         is_variable = node.kind is Kind.VARIABLE or node.model
@@ -37,9 +37,7 @@ def describe(request: Request, framework: Dialect, others: Iterable[Request]) ->
     nodes: dict[Source, AbstractNode] = {}
     absent = [node for node in asked if isinstance(node, NoWeights)]
     sources = [source(node) for node in dict.fromkeys(asked) if node not in absent]
-    partners = (
-        each for each in others if each is not request and each.target.inputs == request.target.inputs
-    )
+    partners = (each for each in partners if each is not request)
     also_trained = [source(node) for each in partners for node in each.sources or ()]
     applied = request.update
     taken_for: dict[Source, list[Source]] = {}

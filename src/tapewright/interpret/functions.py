@@ -8,6 +8,7 @@ from functools import cached_property
 from tapewright.interpret.classes import Class
 from tapewright.interpret.containers import Mapping, Sequence
 from tapewright.interpret.core import NONE, Arguments, Const, Items, Machine, Value
+from tapewright.interpret.options import LEFT_OUT
 from tapewright.interpret.scopes import Scope, scope_of
 from tapewright.interpret.values import ANYTHING, Builtin
 from tapewright.source.places import callee_name
@@ -132,7 +133,8 @@ class Function(Value):
         return scope
 
     def _fill(self, m: Machine, name: str, default: ast.expr | None, spread: list[Value]) -> Value:
-        if spread:
+        is_left_out = m.assumed is LEFT_OUT and isinstance(default, ast.Constant) and default.value is None
+        if spread and not is_left_out:
             # With nothing to go on, each parameter is a stranger of its own.
             strangers = all(value is ANYTHING for value in spread)
             stranger = m.foreign(name)

@@ -17,6 +17,7 @@ from tapewright.interpret.symbols import Symbol
 from tapewright.source.places import callee_name
 
 ANOTHER = "<another value>"
+LEFT_OUT = ("<every argument whose default is None>", None)
 
 _CONFIGURATION = re.compile(r"(?i)\w*(args|flags|conf|config|cfg|opts?|options|h?params|settings)")
 

@@ -74,6 +74,9 @@ class Layer(stock_layers.StockLayer):
                 return Builtin(self._add_loss)
             case "losses":
                 return Sequence(Items(self.extra_losses(m), exact=False))
+            case "activation" if self.kernel:
+                given = self.options.get(1 if self.base == "Dense" else None, "activation")
+                return Symbol("keras.activations.get").call(m, Arguments([given or NONE]))
             case "name":
                 return self.options.get(None, "name") or m.plain()
             case "input" | "output" if self.symbolic_calls:

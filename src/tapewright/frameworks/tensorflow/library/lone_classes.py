@@ -16,7 +16,6 @@ from tapewright.interpret.functions import Function
 from tapewright.interpret.nodes import Kind
 from tapewright.interpret.symbols import Symbol
 from tapewright.interpret.values import ANYTHING
-from tapewright.source.mentions import holds, nodes_near
 from tapewright.source.places import callee_name, last_name
 
 _MAY_CUT = r"\.numpy\s*\(|(?<![\w.])(?:np|numpy|math)\.|\bfloat\s*\(|\.predict|Variable\s*\(|def build\b"
@@ -58,6 +57,5 @@ def _may_cut(cls: Class) -> bool:
         (isinstance(node, ast.FunctionDef) and node.name == "build")
         or (isinstance(node, ast.Attribute) and last_name(node.value) in ("np", "numpy", "math"))
         or callee_name(node) in ("numpy", "float", "predict", "predict_on_batch", "Variable")
-        for node in nodes_near(cls.document, _MAY_CUT)
-        if isinstance(node, ast.stmt | ast.expr) and holds(cls.node, node)
+        for node in ast.walk(cls.node)
     )
