@@ -101,6 +101,8 @@ def test_children_that_were_not_followed_are_listed(run, tmp_path):
         subprocess.run([python, "-I", "-c", "import json"])
         subprocess.run(["other/bin/python", "followed.py"])
         subprocess.run(["true"], env={})
+        with subprocess.Popen([python, "followed.py"]) as stillborn:
+            stillborn.kill()
         if not os.fork():
             training.cut()
             os.kill(os.getpid(), signal.SIGKILL)

@@ -135,6 +135,8 @@ class Children:
             elif arrivals[started] > 0:
                 arrivals[started] -= 1
                 continue
+            elif launch["python_pid"] and not _exists(launch["python_pid"]):
+                continue  # nothing hid it, so it was ended before it had begun, as a pool's workers may be
             else:
                 reason = _NOT_ARRIVED
             yield self._name(started, Path(launch["folder"])), f"was not followed: {reason}"
@@ -145,3 +147,11 @@ class Children:
         if started.kind == "module":
             return started.program
         return display_path(folder / started.program, Path(self._journal.plan.folder))
+
+
+def _exists(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError:
+        return False
+    return True

@@ -43,6 +43,10 @@ class Invocation(NamedTuple):
         return any(map(_brings_in_other_code, ast.walk(tree)))
 
 
+def is_python(word: str) -> bool:
+    return bool(_PYTHON.search(word))
+
+
 def invocation(arguments: Sequence[str]) -> Invocation | None:
     """From what follows the interpreter's name."""
     hidden_by, rest = None, iter(arguments)
@@ -69,7 +73,7 @@ def invocations(command: Sequence[str], folder: Path | None) -> Iterator[Invocat
         return
     for index, word in enumerate(command):
         rest = command[index + 1 :]
-        if _PYTHON.search(word):
+        if is_python(word):
             found = invocation(rest)
             # Further on, the word may be an argument, as in `conda install python numpy`.
             if found and (index == 0 or found.kind != "script" or found.program.endswith(".py")):

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tapewright.processes.commands import invocations
+from tapewright.processes.commands import invocations, is_python
 from tapewright.processes.journal import VARIABLE, Journal
 from tapewright.processes.wrapping import wrap
 
@@ -27,13 +27,16 @@ def with_startup(environment: Mapping[Any, Any]) -> dict[str, str]:
 def watch_launches(journal: Journal) -> None:
     import _posixsubprocess
 
-    def note(command: Iterable[Any], environment: Mapping[str, str], folder: Any = None) -> None:
-        where = Path(os.fsdecode(folder or "."))
-        for each in invocations(list(map(os.fsdecode, command)), where):
+    def note(command: Sequence[Any], environment: Mapping[str, str], folder: Any = None, pid: int = 0) -> None:
+        words, where = list(map(os.fsdecode, command)), Path(os.fsdecode(folder or "."))
+        for each in invocations(words, where):
             if each.may_train(where):
-                is_cleared = VARIABLE not in environment
                 journal.write(
-                    "launched", invocation=each, folder=str(where.absolute()), is_cleared=is_cleared
+                    "launched",
+                    invocation=each,
+                    folder=str(where.absolute()),
+                    is_cleared=VARIABLE not in environment,
+                    python_pid=pid if is_python(words[0]) else 0,
                 )
 
     def forking(original: Callable[..., int], *args: Any) -> int:
@@ -41,10 +44,11 @@ def watch_launches(journal: Journal) -> None:
         command, _, _, _, folder, pairs = args[:6]
         given: Any = os.environ if pairs is None else dict(pair.split(b"=", 1) for pair in pairs)
         environment = with_startup(given)
-        note(command, environment, folder)
         if pairs is not None or environment != given:  # else it inherits what C code has set as well
             pairs = [os.fsencode(f"{name}={value}") for name, value in environment.items()]
-        return original(*args[:5], pairs, *args[6:])
+        pid = original(*args[:5], pairs, *args[6:])
+        note(command, environment, folder, pid)
+        return pid
 
     def spawning(original: Callable[..., int], path: Any, argv: Any, env: Any = None, **options: Any) -> int:
         environment = with_startup(os.environ if env is None else env)
