@@ -159,12 +159,7 @@ earlier = signal.signal(signal.SIGTERM, handle)
 assert earlier is signal.SIG_DFL
 os.kill(os.getpid(), signal.SIGTERM)
 """
-STUCK_IN_C = """
-import ctypes
-signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
-os.kill(os.getpid(), signal.SIGTERM)
-ctypes.CDLL(None).sleep(600)
-"""
+STUCK_IN_C = "os.system('kill $PPID; while kill -0 $PPID; do sleep 0.1; done')"
 
 
 @pytest.mark.parametrize(

@@ -156,5 +156,6 @@ def _die_by(number: int) -> NoReturn:
     import ctypes
 
     ctypes.pythonapi.PyOS_setsig(number, None)  # the default action; `signal.signal` needs the main thread
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
     signal.raise_signal(number)
     _exit(128 + number)  # a container's first process cannot kill itself

@@ -27,7 +27,9 @@ def with_startup(environment: Mapping[Any, Any]) -> dict[str, str]:
 def watch_launches(journal: Journal) -> None:
     import _posixsubprocess
 
-    def note(command: Sequence[Any], environment: Mapping[str, str], folder: Any = None, pid: int = 0) -> None:
+    def note(
+        command: Sequence[Any], environment: Mapping[str, str], folder: Any = None, pid: int = 0
+    ) -> None:
         words, where = list(map(os.fsdecode, command)), Path(os.fsdecode(folder or "."))
         for each in invocations(words, where):
             if each.may_train(where):
