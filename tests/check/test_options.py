@@ -122,3 +122,28 @@ class Agent:
         return tape.gradient(loss, self.critic.trainable_variables)
 """
     assert [site.verdict for site in check(START + source, tmp_path).sites] == [verdict]
+
+
+@pytest.mark.parametrize(
+    ("decorators", "launch"),
+    [
+        ('@click.command()\n@click.option("--rough", is_flag=True)', "main()"),
+        ("", "typer.run(main)"),
+        ("", "fire.Fire(main)"),
+    ],
+)
+def test_a_main_function_gets_its_options_from_the_command_line(decorators, launch, tmp_path):
+    source = f"""
+import click, fire, typer
+def step(model, loss_fn):
+    with tf.GradientTape() as tape:
+        loss = loss_fn(model(x))
+    tape.gradient(loss, model.trainable_variables)
+{decorators}
+def main(rough):
+    step(net, {{}})
+{launch}
+"""
+    assert [site.verdict for site in check(START + source.format("absolute"), tmp_path).sites] == ["reaches"]
+    (finding,) = check(START + source.format("squared if rough else absolute"), tmp_path).findings
+    assert finding.related[0].message == "when `rough` is True"

@@ -5,7 +5,14 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 
 from tapewright.graph import Op
-from tapewright.interpret import expressions, numpy_library, standard_library, statements, unknowns  # noqa: F401
+from tapewright.interpret import (  # noqa: F401
+    command_lines,
+    expressions,
+    numpy_library,
+    standard_library,
+    statements,
+    unknowns,
+)
 from tapewright.interpret.core import Const, Data, Items, Machine, Value
 from tapewright.interpret.nodes import Kind
 from tapewright.interpret.symbols import Symbol

@@ -22,6 +22,16 @@ LEFT_OUT = ("<every argument whose default is None>", None)
 _CONFIGURATION = re.compile(r"(?i)\w*(args|flags|conf|config|cfg|opts?|options|h?params|settings)")
 
 
+class Typed(Data):
+    """An argument that comes from the command line."""
+
+
+def typed(m: Machine, name: str) -> Data:
+    argument = Typed(m, Kind.UNKNOWN, Op.INPUT)
+    argument.name = name
+    return argument
+
+
 def note_values(m: Machine, value: Value, constants: Iterable[Value]) -> None:
     """The program compares a value with these, or looks it up among them."""
     texts = [each.value for each in constants if isinstance(each, Const) and isinstance(each.value, str)]
@@ -51,7 +61,7 @@ def _name(value: Value) -> str | None:
     if any(each.whole and not _key(each) for each in _chain(value)):
         return None  # an item of a list, which differs from one turn of a loop to the next
     is_named = value.op is Op.ATTRIBUTE or (value.op is Op.INPUT and value.foreign)
-    return _key(value) or (value.name if is_named else None)
+    return _key(value) or (value.name if is_named or isinstance(value, Typed) else None)
 
 
 def _key(value: Data) -> str | None:
@@ -72,7 +82,7 @@ def _chain(value: Data) -> list[Data]:
 
 
 def _is_in_configuration(value: Value) -> bool:
-    if not isinstance(value, Data):
+    if not isinstance(value, Data) or isinstance(_chain(value)[-1], Typed):
         return True
     names = (name for each in _chain(value)[1:] for name in (each.name, callee_name(each.place.node) or ""))
     return any(map(_CONFIGURATION.fullmatch, names))

@@ -183,6 +183,11 @@ def _layer(m: Machine, dotted: str, cls: Class | None) -> Instance:
     return Layer(m, cls, Symbol(dotted).last)
 
 
+@registers(FUNCTIONS, "InstanceNormalization GroupNormalization", "tensorflow_addons.layers.")
+def _normalization_of_addons(m: Machine, args: Arguments) -> Value:
+    return Symbol("keras.layers.GroupNormalization").call(m, args)
+
+
 @registers(FAMILIES, "keras.layers")
 def _merging_function(m: Machine, dotted: str, args: Arguments) -> Value | None:
     """`add([a, b])` is `Add()([a, b])`."""

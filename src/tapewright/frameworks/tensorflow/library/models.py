@@ -210,6 +210,8 @@ def _ready_made(m: Machine, args: Arguments) -> Value:
 
 @registers(FAMILIES, "keras.applications")
 def _application(m: Machine, dotted: str, args: Arguments) -> Value | None:
+    if Symbol(dotted).last == "preprocess_input":
+        return m.compute(Op.MAP, [args.first])
     if not Symbol(dotted).last[:1].isupper():
         return None
     network = unknowns.StockModel(m, Kind.VARIABLE, Op.VARIABLE)

@@ -13,7 +13,7 @@ from tapewright.interpret.classes import Class, Instance
 from tapewright.interpret.containers import Sequence
 from tapewright.interpret.core import ATTRIBUTES, METHODS, NONE, Arguments, Const, Data, Items, Machine, Value
 from tapewright.interpret.nodes import Kind
-from tapewright.interpret.symbols import BASES, WEIGHT_LISTS, registers
+from tapewright.interpret.symbols import BASES, FUNCTIONS, WEIGHT_LISTS, registers
 from tapewright.interpret.values import TRUE, Builtin, Choice
 from tapewright.source.document import Document
 from tapewright.source.mentions import imported_modules, nodes_near
@@ -165,6 +165,16 @@ class _Inventory:
 @registers(BASES, "tf.Module")
 def _module(m: Machine, dotted: str, cls: Class | None) -> Instance:
     return Module(m, cls)
+
+
+@registers(FUNCTIONS, "tf.train.Checkpoint")
+def _checkpoint(m: Machine, args: Arguments) -> Value:
+    """It keeps what it is given under the same names. Restoring changes values, and no model's make."""
+    checkpoint = Instance(m, None)
+    checkpoint.state.update(args.keywords.items())
+    for name in ("restore", "read", "save", "write"):
+        checkpoint.state.setdefault(name, Builtin(lambda m, _: m.unknown()))
+    return checkpoint
 
 
 @registers(ATTRIBUTES, "trainable_variables trainable_weights")
