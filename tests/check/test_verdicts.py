@@ -82,6 +82,16 @@ def test_a_caller_in_another_file_settles_what_a_function_alone_does_not(project
     assert verdicts("steps.py") == verdicts() == ["reaches"]
 
 
+@pytest.mark.parametrize(("loss", "verdict"), [("p**2", "reaches"), ("tf.round(p)", "fault")])
+@pytest.mark.parametrize("start", ["", "def main():\n    "])
+def test_a_caller_that_takes_no_gradient_itself_is_followed(start, loss, verdict, project, tapewright):
+    caller = f"{HEAD}from steps import step\n{start}step({NET}, lambda y, p: {loss}, x, y)\n"
+    project({"steps.py": STEP.format(name="cost_fn", cut=""), "main.py": caller})
+    for paths in ([], ["steps.py"]):
+        report = json.loads(tapewright("check", "--format", "json", *paths)[1])
+        assert [site["verdict"] for site in report["sites"]] == [verdict]
+
+
 def test_each_fit_shares_the_verdict_of_the_step_that_it_runs(check):
     source = (
         f"{HEAD}net = {NET}\nnet.compile('sgd', lambda y, p: tf.round(p))\nnet.fit(x, y)\nnet.fit(x, y)\n"

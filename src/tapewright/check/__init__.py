@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
+from tapewright.check.callers import follow_callers
 from tapewright.check.checker import Checked, Checker
 from tapewright.check.importers import Importers
 from tapewright.check.parallel import check_files
@@ -33,6 +34,7 @@ def check_paths(paths: Iterable[Path], silencer: Silencer, *, force_exclude: boo
             about = frozenset(display_path(file.resolve()) for file in named)
             checked.update(zip(others, check_files(others, about), strict=True))
             missed += importers.not_searched
+        follow_callers(checked)
         return _joined(checked, missed, silencer)
 
 

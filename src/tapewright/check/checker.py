@@ -35,12 +35,16 @@ class Checked(Results):
     not_checked: list[NotChecked] = field(default_factory=list)
     comments: list[Comment] = field(default_factory=list)
     was_read: bool = False
+    was_explored: bool = False
 
 
 class Checker:
-    def __init__(self, about: frozenset[str] | None = None) -> None:
-        """With `about`, the files are mere importers, and only what concerns these paths is wanted."""
-        self._project, self._checked, self._about = Project(), Checked(), about
+    def __init__(self, about: frozenset[str] | None = None, callees: frozenset[str] = frozenset()) -> None:
+        """With `about`, the files are mere importers, and only what concerns these paths is wanted.
+
+        A call of one of the `callees` is worth following, as one that takes a gradient is.
+        """
+        self._project, self._checked, self._about, self._callees = Project(), Checked(), about, callees
 
     def check(self, path: Path, content: bytes | None = None) -> Checked:
         """Check the file, or this content as if it were the file."""
@@ -64,9 +68,13 @@ class Checker:
 
     def _check_python(self, text: str, path: str) -> None:
         # Most files of a project have nothing to follow, and only need to be known to parse.
-        if _is_relevant(text) or (
-            self._about is None
-            and (other_frameworks.may_train(text) or MENTION.search(text) or not _compiles(text))
+        if (
+            self._callees
+            or _is_relevant(text)
+            or (
+                self._about is None
+                and (other_frameworks.may_train(text) or MENTION.search(text) or not _compiles(text))
+            )
         ):
             document = _document(text, path)
             self._explore(self._project, [document], whole=True)
@@ -102,8 +110,11 @@ class Checker:
             if unread:
                 self._checked.sites += unread
                 self._skip(documents[0].path, f"it takes gradients with {framework}, which is not read yet")
-        if any(_is_relevant(document.text) for document in documents):
-            exploration = Exploration(project, documents, self._checked, whole=whole, about=self._about)
+        if documents and (self._callees or any(_is_relevant(document.text) for document in documents)):
+            self._checked.was_explored = True
+            exploration = Exploration(
+                project, documents, self._checked, whole=whole, about=self._about, callees=self._callees
+            )
             if not exploration.complete:
                 self._skip(documents[0].path, "followed only in part: it has too many paths")
 

@@ -47,6 +47,7 @@ class Exploration:
         *,
         whole: bool,
         about: frozenset[str] | None,
+        callees: frozenset[str],
     ) -> None:
         self._documents, self._scope = documents, Scope()
         self._scope.state["__name__"] = Const("__main__")
@@ -54,7 +55,8 @@ class Exploration:
         self._m.whole_program = whole
         size = sum(len(document.text) for document in documents)
         self._steps_left = max(_STEPS_IN_ANY_FILE, size // _CHARACTERS_FOR_A_STEP)
-        self._judge = Judge(documents, results, about)
+        self._judge, self._results = Judge(documents, results, about), results
+        self._wanted = [*TRAINING_CALLS, *callees]
         self.complete = True
         self._explore(self._from_the_top)
         self._list_calls_not_followed()
@@ -124,10 +126,13 @@ class Exploration:
         """Lazily, since following one entry may reach the later ones."""
         followed = self._m.followed
         functions = {each.node: each for each in defined if isinstance(each, Function)}
-        for function in _callers_first(list(functions.values())):
+        for function in _callers_first(list(functions.values()), self._wanted):
             if function.node not in followed and self._steps_left > 0:
                 followed.add(function.node)
+                open_before = len(self._results.provisional)
                 yield partial(self._call, function)
+                if len(self._results.provisional) > open_before:
+                    self._results.awaited.add((function.owner or function).name)
         for cls in defined:
             if isinstance(cls, Class) and self._steps_left > 0:
                 yield from filter(None, (library.trial_of(self._m, cls) for library in LIBRARIES))
@@ -141,9 +146,9 @@ class Exploration:
             function.call(m, Arguments([*receiver], spread=[ANYTHING]))
 
 
-def _callers_first(functions: list[Function]) -> list[Function]:
+def _callers_first(functions: list[Function], wanted: list[str]) -> list[Function]:
     """The functions that train, after those that call them: a caller shows what the arguments are."""
-    rest, ordered, wanted = functions, list[Function](), TRAINING_CALLS
+    rest, ordered = functions, list[Function]()
     for _ in range(_CALLER_LEVELS + 1):
         level = _callees(rest, wanted)
         if not level:

@@ -26,10 +26,18 @@ class Results:
     sites: list[Site] = field(default_factory=list)
     provisional: list[Site] = field(default_factory=list)
     """Unknown for want of a caller. A verdict that is reached from another file takes their place."""
+    awaited: set[str] = field(default_factory=set)
+    """The functions and classes whose callers those are waiting for."""
     followed: set[FunctionKey] = field(default_factory=set)
     takes_gradients: bool = False
     has_doubts: bool = False
     """`run` may find a fault that is not among the findings, even if the provisional sites are settled."""
+
+    def absorb(self, other: Results) -> None:
+        self.findings += other.findings
+        self.sites += other.sites
+        self.followed |= other.followed
+        self.has_doubts |= other.has_doubts
 
 
 class Judge:

@@ -14,24 +14,26 @@ _FILES_WORTH_A_PROCESS = 100
 _FILES_IN_A_BATCH = 8
 
 
-def check_files(files: list[Path], about: frozenset[str] | None = None) -> list[Checked]:
-    """One result for each file, in their order. `about` is as for `Checker`."""
+def check_files(
+    files: list[Path], about: frozenset[str] | None = None, callees: frozenset[str] = frozenset()
+) -> list[Checked]:
+    """One result for each file, in their order. The rest is as for `Checker`."""
     workers = min(_cores(), len(files) // _FILES_WORTH_A_PROCESS)
     if workers < 2:
-        return list(map(Checker(about).check, files))
+        return list(map(Checker(about, callees).check, files))
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 
     # A few at a time, since one file may take as long to follow as a hundred others.
     with ProcessPoolExecutor(workers, get_context("fork")) as pool:
-        return list(pool.map(partial(_check_in_worker, about), files, chunksize=_FILES_IN_A_BATCH))
+        return list(pool.map(partial(_check_in_worker, about, callees), files, chunksize=_FILES_IN_A_BATCH))
 
 
 _checker_of_worker = cache(Checker)  # it keeps the modules that it has parsed
 
 
-def _check_in_worker(about: frozenset[str] | None, file: Path) -> Checked:
-    return _checker_of_worker(about).check(file)
+def _check_in_worker(about: frozenset[str] | None, callees: frozenset[str], file: Path) -> Checked:
+    return _checker_of_worker(about, callees).check(file)
 
 
 def _cores() -> int:
