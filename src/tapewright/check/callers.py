@@ -43,7 +43,7 @@ def _callers(waiting: dict[Path, set[str]], files: list[Path]) -> list[Path]:
             raw = reading.read_bytes(file, reading.size_limit(file))
             for path, stem in stems.items():
                 if stem in raw and patterns[path].search(raw):
-                    found[path].append((-len(os.path.commonprefix([path.parts, file.parts])), file))
+                    found[path].append((-len(set(path.parents) & set(file.parents)), file))
     return sorted({file for ranked in found.values() for _, file in sorted(ranked)[:_MOST_CALLERS]})
 
 
