@@ -158,6 +158,15 @@ def test_a_bias_that_is_added_makes_no_target_of_a_prediction(run, layer):
     assert run(step(*forward, before=f"last = {layer}")).status == 0
 
 
+def test_the_union_of_a_soft_overlap_is_no_target(run):
+    forward = [
+        "p, y = tf.Variable(tf.sigmoid(net(x))), tf.sigmoid(x[:, :2])",
+        "overlap = tf.reduce_sum(y * p)",
+        "loss = 1 - overlap / (tf.reduce_sum(y + p) - overlap)",
+    ]
+    assert run(step(*forward)).status == 0
+
+
 def test_the_trained_model_takes_the_place_of_the_prediction_and_not_of_the_target(run):
     loss = "loss = tf.reduce_mean((slow(x) - (x[:, :2] + 0.9 * slow(later))) ** 2)"
     fixed = run(step(loss, before="slow = keras.models.clone_model(net)"))

@@ -76,7 +76,8 @@ class Roles:
             held[part].add(part.edge)
         predictions = [part for part in held if not held[part] and part.value in self._computed]
         for part, edges in held.items():
-            opposite = next((other.value for other in predictions if other.weight.opposes(part.weight)), None)
+            rivals = (other for other in predictions if other.weight.opposes(part.weight))
+            opposite = next((other.value for other in rivals if not _is_reduced_apart(part, other)), None)
             if edges and opposite and whole is not self._graph.target:  # the loss's own terms are no error
                 self.targets.update(dict.fromkeys(edges, opposite))
             elif edges:
@@ -112,6 +113,13 @@ class Roles:
         """That of a Gaussian has a square, and may have no logarithm."""
         marks = [node for node in self._graph.nodes if node.op in _LOGARITHMS or node.op is Op.SQUARE]
         return downstream(marks, carries_gradient)
+
+
+def _is_reduced_apart(part: Summand, other: Summand) -> bool:
+    """A target is compared element by element. The union in `sum(y + p) - overlap` is summed up first."""
+    theirs = {edge.head for edge in other.way}
+    ops = [edge.head.op for edge in part.way if edge.head not in theirs]
+    return Op.ADD in ops and Op.SUM in ops[len(ops) - ops[::-1].index(Op.ADD) :]
 
 
 def _keeps_a_prediction(edge: Edge) -> bool:

@@ -19,6 +19,7 @@ from tapewright.graph import (
     upstream,
 )
 from tapewright.interpret.nodes import AbstractNode, Kind, Request
+from tapewright.source import definitions
 
 _SAME_VALUE = (Op.IDENTITY, Op.CHOICE, Op.ATTRIBUTE)
 _KEEPS_TYPE = {Op.IDENTITY, Op.CHOICE, Op.INDEX, Op.MOVE, Op.STACK, Op.COLLECT, Op.RESULT}
@@ -156,7 +157,7 @@ class _Unfolding:
         calls = [(each, node) for each, node in self._nodes.items() if each.doubt] if unreached else []
         for source in unreached:
             start = self._nodes[source]
-            users: dict[Node, str | None] = {}
+            users: dict[Node, str | None] = {target: None} if _may_be_replaced(source) else {}
             for same in identities(source).keys() - {source}:
                 is_own = same.learned and not same.foreign
                 for use in self._nodes[same].uses if same in self._nodes else ():
@@ -173,6 +174,15 @@ class _Unfolding:
                     users[node] = None
             for user, cut in sorted(users.items(), key=lambda pair: pair[0].time):
                 link(start, user, len(user.inputs), cut, certain=False)
+
+
+def _may_be_replaced(source: AbstractNode) -> bool:
+    """An attribute of an unknown object that a hook sets may differ from one read to the next."""
+    if source.op is not Op.ATTRIBUTE or source.model:
+        return False
+    stores = definitions.of_attribute(source.name, source.place.document)
+    setters = (source.place.at(each.value).scope for each in stores)
+    return any(getattr(setter, "name", None) not in ("__init__", "build") for setter in setters)
 
 
 def _unknown(each: AbstractNode) -> Unknown | None:
