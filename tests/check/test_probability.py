@@ -9,7 +9,7 @@ tfd, tfb = tfp.distributions, tfp.bijectors
 w, data = tf.Variable([0.2, 0.3, 0.5]), tf.constant([0.1, 0.4, 0.3])
 {before}
 with tf.GradientTape() as tape:
-    x = w * 1.0
+    {forward}
     loss = tf.reduce_sum(tf.cast({expression}, tf.float32) * 3)
 gradient = tape.gradient(loss, w)
 """
@@ -69,7 +69,9 @@ CASES = {
 
 def program(case):
     before, expression = case if isinstance(case, tuple) else ("", case)
-    return HEAD.format(before=before, expression=expression)
+    return HEAD.format(
+        before=before, expression=expression, forward="pass" if "early" in before else "x = w * 1.0"
+    )
 
 
 @pytest.mark.parametrize(("case", "rule"), CASES.items(), ids=str)

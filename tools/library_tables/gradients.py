@@ -37,7 +37,9 @@ def outputs(call: Call, arguments: dict[str, Any]) -> Any:
 def _numbers(result: Any) -> list[Any]:
     parts = [getattr(part, "values", part) for part in tf.nest.flatten(result)]  # of a sparse tensor
     tensors = [part for part in parts if isinstance(part, tf.Tensor) and part.dtype != tf.string]
-    arrays = [part for part in parts if isinstance(part, np.ndarray | np.floating) and part.dtype.kind == "f"]
+    arrays = [
+        part for part in parts if isinstance(part, np.ndarray | np.generic) and part.dtype.kind in "fcib"
+    ]
     return [part for part in tensors if part.dtype.is_numeric or part.dtype.is_bool] or arrays
 
 

@@ -15,6 +15,9 @@ from tools.library_tables.probing import REQUIRED, Probe, defaults_of
 
 _SETTINGS = {
     r"rate|stddev|scale|\w*factor|rate_\w+|l[12]": [0.3],
+    r"units|filters|\w+_dim|num_\w*heads": [3],
+    r"groups": [1],
+    r"kernel_size": [1],
     r"activation": ["tanh"],
     r"value_range": [(0, 1)],
     r"target_shape": [(-1,)],
@@ -27,6 +30,8 @@ _SETTINGS = {
     r"\w*bits": [3],
     r"num_tokens": [9],
 }
+_NEEDED = {f"{OWN}{name}" for name in ("groups", "bin_boundaries", "num_tokens")}
+"""Their defaults do not do for these samples."""
 
 
 def rows(cls: Any, library: Any) -> Iterator[tuple[str, Row]]:
@@ -37,6 +42,7 @@ def rows(cls: Any, library: Any) -> Iterator[tuple[str, Row]]:
         own["training"] = True
     made = defaults_of(cls.__init__, OWN)
     needed = {name: REQUIRED for name, default in made.items() if default is REQUIRED and "*" not in name}
+    needed |= dict.fromkeys(made.keys() & _NEEDED, REQUIRED)
     inner = {"layer": [library.layers.GRU, library.layers.Dense], "cell": [library.layers.GRUCell]}
     instances = []
 

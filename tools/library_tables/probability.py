@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from operator import methodcaller
 from typing import Any
 
@@ -66,7 +66,7 @@ def _named(parameter: str) -> list[Any]:
     return _OBJECTS.get(parameter) or [*_TENSORS.get(parameter, ())] or samples.named(parameter)
 
 
-def rows(cls: Any) -> Iterator[tuple[str, Row]]:
+def rows(cls: Any, only: Container[str] | None) -> Iterator[tuple[str, Row]]:
     is_bijector = issubclass(cls, tfb.Bijector)
     made = defaults_of(cls.__init__, OWN)
     if cls in _NEEDED:
@@ -83,7 +83,7 @@ def rows(cls: Any) -> Iterator[tuple[str, Row]]:
     yield "", _constructor(cls, made, given, methodcaller(first, *(arguments[name].numbers for name in own)))
     for method in (_OF_BIJECTORS if is_bijector else _OF_DISTRIBUTIONS).split():
         own = defaults_of(getattr(cls, method)) if hasattr(cls, method) else None
-        if own is not None:
+        if own is not None and (only is None or f".{method}" in only):
             value = arguments["x"] if method.startswith("forward") else result
             values = {name: value for name, default in own.items() if default is REQUIRED}
             probe = Probe(_method(cls, method), {**own, **made}, _named)

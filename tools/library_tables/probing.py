@@ -9,9 +9,10 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
-from tapewright.frameworks.tensorflow.library.table import OWN, Effect, Effects, Row
+from tapewright.frameworks.tensorflow.library.table import OWN, Effect, Effects, Result, Row
 from tools.library_tables import samples
 from tools.library_tables.gradients import Call, RefusedError, effect, kind_of, outputs
 from tools.library_tables.samples import Floats
@@ -23,7 +24,7 @@ REQUIRED = inspect.Parameter.empty
 _MOST_TRIES = 250
 _SETTINGS = re.compile(
     r"_\w*|name|seed|\w*type|out|keep_?dims|\w*axis\d?|axes|\w*dims?|\w*shape|data_format|\w*collections?|scope"
-    r"|reduction(_indices)?|validate_args|allow_nan_stats|parameters|device|\w*_fn|(experimental|force)_\w+"
+    r"|reduction(_indices)?|validate_args|allow_nan_stats|parameters|device|\w*_(fn|length)|(experimental|force)_\w+"
 )
 _BEST_FIRST = (Effect.PASSES, Effect.ZEROS, Effect.NONE, Effect.UNUSED)
 
@@ -87,7 +88,7 @@ class Probe:
                         self._choices(name, tensor, width, is_first=name == names[0]) for name in names
                     ]
                     for values in itertools.islice(itertools.product(*choices), (1, 8, 24)[width]):
-                        yield dict(zip(names, values, strict=True))
+                        yield dict(zip(names, _distinct(values), strict=True))
 
     def _choices(self, name: str, tensor: Floats, width: int, *, is_first: bool) -> list[Any]:
         if named := self._named(name):
@@ -95,13 +96,15 @@ class Probe:
         return [tensor] if width == 0 or (is_first and width == 1) else [*samples.others(name), tensor]
 
     def row(self, arguments: dict[str, Any]) -> Row:
-        effects = self._effects(arguments)
+        effects, result = self._effects(arguments), kind_of(outputs(self.call, arguments))
         variants = {}
+        if result is Result.DISCRETE and self.works(as_floats := {**arguments, "dtype": tf.float32}):
+            variants["dtype", "<float>"] = _differences(effects, self._effects(as_floats))
         for name, value in self._options(effects):
             if self.works(changed := {**arguments, name: value}):
                 variants[name, str(value).lower()] = _differences(effects, self._effects(changed))
         variants = {condition: changes for condition, changes in variants.items() if changes}
-        return Row(kind_of(outputs(self.call, arguments)), effects, variants)
+        return Row(result, effects, variants)
 
     def _options(self, effects: Effects) -> Iterator[tuple[str, Any]]:
         for name, default in self.defaults.items():
@@ -111,7 +114,11 @@ class Probe:
             yield from ((name, word) for word in samples.OPTIONS.get(plain, "").split())
 
     def _effects(self, arguments: dict[str, Any]) -> Effects:
-        return {name: self.effect_of(name, arguments) for name in self.defaults}
+        effects = {name: self.effect_of(name, arguments) for name in self.defaults}
+        if Effect.PASSES not in effects.values():
+            return effects
+        # Zeros beside a gradient may be those of a bound that did not bind.
+        return {name: Effect.UNMEASURED if seen is Effect.ZEROS else seen for name, seen in effects.items()}
 
     def effect_of(self, name: str, arguments: dict[str, Any]) -> Effect:
         """The best that any way of giving this parameter shows."""
@@ -152,6 +159,13 @@ class Probe:
                     )
                     found[name, form] = _differences(row.effects, {name: seen})
         return {condition: changes for condition, changes in found.items() if changes}
+
+
+def _distinct(values: tuple[Any, ...]) -> Iterator[Any]:
+    """A difference of equal arguments would hide the gradients of the others."""
+    for index, value in enumerate(values):
+        is_repeated = isinstance(value, Floats) and any(value is other for other in values[:index])
+        yield value._replace(numbers=np.float32(value.numbers ** (1 + index / 7))) if is_repeated else value
 
 
 def _differences(usual: Effects, other: Effects) -> Effects:

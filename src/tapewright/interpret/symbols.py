@@ -17,6 +17,8 @@ SPELLINGS: dict[str, str] = {}
 UNDECLARED: dict[str, str] = {}
 """What a name means in code that was pasted without its imports."""
 FUNCTIONS: dict[str, Handler] = {}
+MEASURED: dict[str, Callable[[Machine, Symbol, Arguments], Value | None]] = {}
+"""For the functions without a handler whose dotted names start with the key, and that a table may list."""
 FAMILIES: dict[str, Family] = {}
 """For every other function whose dotted name starts with the key."""
 BASES: dict[str, Base] = {}
@@ -40,24 +42,29 @@ def registers(table: dict[str, _T], names: str, prefix: str = "") -> Callable[[_
 
 
 class Symbol(Value):
-    def __init__(self, dotted: str) -> None:
+    def __init__(self, dotted: str, written: str = "") -> None:
         super().__init__()
         self.dotted = SPELLINGS.get(dotted, dotted)
+        self.written = written or dotted
+        """The name that the program used. Functions of one `dotted` name may differ in their gradients."""
 
     @staticmethod
     def named(dotted: str) -> Symbol:
         first, *rest = dotted.split(".")
         symbol = Symbol(first)
         for name in rest:
-            symbol = Symbol(f"{symbol.dotted}.{name}")
+            symbol = symbol.member(name)
         return symbol
 
     @property
     def last(self) -> str:
         return self.dotted.rpartition(".")[2]
 
+    def member(self, name: str) -> Symbol:
+        return Symbol(f"{self.dotted}.{name}", f"{self.written}.{name}")
+
     def get(self, m: Machine, name: str) -> Value:
-        return Symbol(f"{self.dotted}.{name}")
+        return self.member(name)
 
     def set(self, m: Machine, name: str, value: Value) -> None:
         pass
@@ -71,6 +78,8 @@ class Symbol(Value):
         if instance := self.blank(m, None):
             instance.get(m, "__init__").call(m, args)
             return instance
+        if (measured := self._lookup(MEASURED)) and (result := measured(m, self, args)):
+            return result
         family = self._lookup(FAMILIES)
         return (family and family(m, self.dotted, args)) or m.call_unknown(self, args)
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from tapewright.frameworks.tensorflow.library.table import OWN, Effect, Effects, Result, Row
+from tapewright.frameworks.tensorflow.library.spellings import names_in_tables
+from tapewright.frameworks.tensorflow.library.table import OWN, Effect, Effects, Result, Row, find
 from tapewright.graph import DISCRETE, Op
 from tapewright.interpret.containers import Sequence
 from tapewright.interpret.core import Arguments, Const, Data, Machine, Value
@@ -24,6 +25,15 @@ _RULES = {Effect.NONE: "no-gradient-op", Effect.ZEROS: "zero-gradient-op"}
 
 class Complex(Data):
     """A tensor of complex numbers."""
+
+
+def row_of(symbol: Symbol, args: Arguments) -> Row | None:
+    """Where versions differ in the names of the parameters, the keywords tell which one is meant."""
+
+    def fit(row: Row) -> int:
+        return sum(bool(row.effects.get(name, Effect.UNMEASURED).value) for name in args.keywords)
+
+    return max(filter(None, map(find, names_in_tables(symbol))), key=fit, default=None)
 
 
 def bind(row: Row, args: Arguments) -> Given:
@@ -65,14 +75,17 @@ def _is(value: Value, condition: str) -> bool | None:
             return isinstance(value, Complex) or (
                 None if any(isinstance(n, Complex) for n in behind) else False
             )
-    if isinstance(value, Symbol):  # a member of an enumeration
-        return value.last.lower() == condition
-    return str(value.value).lower() == condition if isinstance(value, Const) else None
+    if not isinstance(value, Symbol | Const):
+        return None
+    word = (
+        value.last if isinstance(value, Symbol) else str(value.value)
+    ).lower()  # as of `ResizeMethod.AREA`
+    return "float" in word or word == "double" if condition == "<float>" else word == condition
 
 
 def operation(m: Machine, effects: list[tuple[Effect, Value]], op: Op, result: Result) -> Data:
     """The node for a call. Arguments that lose their gradient come in through a node that says so."""
-    if result is Result.DISCRETE:
+    if result is Result.DISCRETE and all(effect is not Effect.PASSES for effect, _ in effects):
         return cut(m, [value for _, value in effects], op if op in DISCRETE else Op.COUNT, Effect.NONE)
     groups: dict[Effect, list[Value]] = {}
     settings: list[Value] = []
@@ -87,6 +100,8 @@ def operation(m: Machine, effects: list[tuple[Effect, Value]], op: Op, result: R
         node = m.operation(
             [*inputs, *(cut(m, values, Op.OTHER, each) for each, values in groups.items())], op
         )
+    if result is Result.COMPLEX:
+        return Complex(m, Kind.TENSOR, Op.IDENTITY, (node,))
     if result is Result.SEVERAL:
         node.kind = Kind.UNKNOWN
     return node
@@ -95,7 +110,9 @@ def operation(m: Machine, effects: list[tuple[Effect, Value]], op: Op, result: R
 def _is_setting(m: Machine, value: Value) -> bool:
     """Whether it surely has no gradient to lose."""
     data, objects = m.leaves([value])
-    return not objects and all(each.integer or (each.kind is Kind.HOST and not each.learned) for each in data)
+    return not objects and all(
+        each.integer or each.op in DISCRETE or (each.kind is Kind.HOST and not each.learned) for each in data
+    )
 
 
 def cut(m: Machine, values: list[Value], op: Op, effect: Effect) -> Data:

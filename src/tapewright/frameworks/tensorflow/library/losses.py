@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from tapewright.frameworks.tensorflow.library import effects, table
 from tapewright.frameworks.tensorflow.library.layers import Layer
+from tapewright.frameworks.tensorflow.library.table import Effect
 from tapewright.graph import Op
 from tapewright.interpret import unknowns
 from tapewright.interpret.classes import Class, Instance
 from tapewright.interpret.containers import Sequence
-from tapewright.interpret.core import NONE, Arguments, Data, Handler, Machine, Value
+from tapewright.interpret.core import NONE, Arguments, Data, Machine, Value
 from tapewright.interpret.nodes import Kind
-from tapewright.interpret.symbols import BASES, FAMILIES, FUNCTIONS, Symbol, registers
+from tapewright.interpret.symbols import BASES, FAMILIES, FUNCTIONS, MEASURED, Symbol, registers
 from tapewright.interpret.values import Builtin, constant
 
-_ABBREVIATED = ("KLD", "MAE", "MAPE", "MSE", "MSLE")  # functions, though they are spelled like classes
+_TRUTH = ("y_true", "labels", "target", "onehot_labels")
+_PREDICTION = ("y_pred", "logits", "output", "predictions")
 _CROSS_ENTROPIES = (
     "softmax_cross_entropy_with_logits softmax_cross_entropy_with_logits_v2 "
     "sparse_softmax_cross_entropy_with_logits sigmoid_cross_entropy_with_logits "
@@ -21,8 +24,8 @@ _CROSS_ENTROPIES = (
 
 
 def built_in_loss(m: Machine, name: str, args: Arguments, *, is_total: bool = False) -> Value:
-    truth = args.get(0, "y_true", "labels", "target", "onehot_labels") or NONE
-    prediction = args.get(1, "y_pred", "logits", "output", "predictions") or NONE
+    truth = args.get(0, *_TRUTH) or NONE
+    prediction = args.get(1, *_PREDICTION) or NONE
     others = [value for value in args.everything if value is not truth and value is not prediction]
     if "binary" in name.lower() and isinstance(prediction, Data) and prediction.cut == "zero-gradient-op":
         # Keras looks behind the activation for the logits, so even a one-unit softmax has a gradient.
@@ -32,25 +35,25 @@ def built_in_loss(m: Machine, name: str, args: Arguments, *, is_total: bool = Fa
     return unknowns.loss(m, truth, prediction, *others, is_total=is_total)
 
 
-def _named_loss(name: str) -> Handler:
-    return lambda m, args: built_in_loss(m, name, args)
-
-
-FUNCTIONS.update({f"tf.{name}": _named_loss(name) for name in _CROSS_ENTROPIES.split()})
-
-
-@registers(FAMILIES, "keras.losses keras.metrics")
-def _function(m: Machine, dotted: str, args: Arguments) -> Value | None:
-    name = Symbol(dotted).last
-    if name.endswith("accuracy"):
+@registers(MEASURED, "keras.losses keras.metrics")
+@registers(MEASURED, _CROSS_ENTROPIES, "tf.")
+def _function(m: Machine, symbol: Symbol, args: Arguments) -> Value | None:
+    name, row = symbol.last, effects.row_of(symbol, args)
+    if row and Effect.PASSES not in row.effects.values():  # an accuracy
         return m.operation(args.everything, Op.COMPARE, "no-gradient-op")
-    return built_in_loss(m, name, args) if len(args.everything) >= 2 and "serialize" not in name else None
+    if len(args.everything) < 2 or "serialize" in name:
+        return None
+    if row and "sparse" not in name and next(iter(row.effects.values())) is Effect.NONE:
+        truth, prediction = args.get(0, *_TRUTH) or NONE, args.get(1, *_PREDICTION) or NONE
+        others = [value for value in args.everything if value is not truth and value is not prediction]
+        args = Arguments([m.operation([truth], Op.MOVE, "stop-gradient"), prediction, *others])
+    return built_in_loss(m, name, args)
 
 
 @registers(FUNCTIONS, "keras.losses.get")
 def _loss_named(m: Machine, args: Arguments) -> Value:
     name = constant(args.first)
-    return Builtin(_named_loss(name)) if isinstance(name, str) else args.first
+    return Builtin(lambda m, given: built_in_loss(m, name, given)) if isinstance(name, str) else args.first
 
 
 class Regularizer(Instance):
@@ -91,8 +94,12 @@ class Loss(Instance):
 
 @registers(BASES, "keras.losses")
 def _loss(m: Machine, dotted: str, cls: Class | None) -> Instance | None:
-    name = Symbol(dotted).last
-    return None if name in _ABBREVIATED else Loss(m, cls, name)
+    return None if _is_function(dotted) else Loss(m, cls, Symbol(dotted).last)
+
+
+def _is_function(dotted: str) -> bool:
+    """Some are spelled like classes, as `MSE` is."""
+    return table.find(dotted) is not None
 
 
 class Metric(Layer):
@@ -125,4 +132,4 @@ class Metric(Layer):
 
 @registers(BASES, "keras.metrics")
 def _metric(m: Machine, dotted: str, cls: Class | None) -> Instance | None:
-    return None if Symbol(dotted).last in _ABBREVIATED else Metric(m, cls, "Metric")
+    return None if _is_function(dotted) else Metric(m, cls, "Metric")

@@ -1,10 +1,11 @@
-"""TensorFlow's operations. One that is not named here passes a gradient from each of its inputs."""
+"""TensorFlow's operations. The tables say where a gradient goes, and this what kind of step each one is."""
 
 from __future__ import annotations
 
 import re
-from functools import lru_cache
 
+from tapewright.frameworks.tensorflow.library import effects
+from tapewright.frameworks.tensorflow.library.table import Effect, Result
 from tapewright.graph import DISCRETE, Op
 from tapewright.interpret.containers import Sequence
 from tapewright.interpret.core import (
@@ -20,32 +21,13 @@ from tapewright.interpret.core import (
 )
 from tapewright.interpret.nodes import Kind
 from tapewright.interpret.operators import arithmetic
-from tapewright.interpret.symbols import FAMILIES, FUNCTIONS, Symbol, registers
+from tapewright.interpret.symbols import FUNCTIONS, MEASURED, Symbol, registers
 from tapewright.interpret.values import Builtin, constant, is_none
-from tapewright.source.document import Document
-from tapewright.source.mentions import calls_named
-
-# `check` cannot ask TensorFlow's gradient registry, so the tests hold these lists against it.
-DECISIONS = (
-    "argmax argmin argsort equal not_equal greater greater_equal less less_equal is_nan is_finite isclose "
-    "count_nonzero searchsorted digitize in_top_k sequence_mask random.categorical random.poisson "
-    "random.binomial random.stateless_categorical multinomial one_hot"
-)
-NO_GRADIENT = (
-    "round rint around floor ceil trunc fix floordiv floor_div floor_divide truncatediv "
-    "histogram_fixed_width histogram confusion_matrix matrix_rank bitcast unique random.shuffle "
-    "image.adjust_hue image.random_hue image.adjust_saturation image.random_saturation image.hsv_to_rgb "
-    "image.adjust_jpeg_quality"
-)
 
 _NAMESPACES = ("tf", "tf.random", "tf.image", "tf.sparse")
 _NOT_OPERATIONS = re.compile(
     r"tf\.(random\.)?((get|make|set|is|enable|disable|executing|inside|import|load|add_to)_|placeholder|assign"
     r"|\w*(scope|variable|rnn|dependencies)|device|floatx|grad_pass_through)"
-)
-_RETURN_SEVERAL = re.compile(
-    r"split|unstack|\w*moments|meshgrid|dynamic_partition|svd|qr|eigh?|lu|slogdet|identity_n|tuple"
-    r"|clip_by_global_norm"
 )
 _NAMES = {
     Op.ADD: "add",
@@ -54,25 +36,23 @@ _NAMES = {
     Op.DIVIDE: "divide truediv true_divide divide_no_nan div",
     Op.NEGATE: "negative",
     Op.STACK: "stack concat concatenate",
-    Op.SUM: "compute_average_loss",
     Op.MOVE: "identity reshape squeeze expand_dims transpose ravel flatten",
     Op.MATMUL: "matmul dot einsum tensordot conv2d",
     Op.LOG: "log log1p",
     Op.SQUARE: "square pow power",
     Op.CLIP: "clip clip_by_value maximum minimum",
     Op.SQUASH: "relu relu6 sigmoid tanh",
-    Op.MAP: "abs exp sqrt softplus",
+    Op.MAP: "sign abs exp sqrt softplus",
     Op.ERROR: "squared_difference",
     Op.ROUND: "round rint around floor ceil floordiv floor_div floor_divide",
     Op.HISTOGRAM: "histogram_fixed_width",
     Op.COMPARE: "equal not_equal greater greater_equal less less_equal count_nonzero",
     Op.ARGMAX: "argmax argmin",
     Op.SAMPLE: "random.categorical random.stateless_categorical multinomial",
-    Op.OTHER: "one_hot",
 }
 _OPS = {name: op for op, names in _NAMES.items() for name in names.split()}
 _ARITHMETIC = (Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE)
-_TOTALS = ("l2_loss", "compute_average_loss", "global_norm")
+_TOTALS = ("l2_loss", "global_norm")
 _INTEGER_TYPES = ("int", "uint", "bool", "qint", "quint")
 
 
@@ -81,65 +61,65 @@ def _operand(args: Arguments) -> Value:
     return args.get(0, *names) or Sequence(args.everything)
 
 
-@registers(FAMILIES, "tf")
-def _operation(m: Machine, dotted: str, args: Arguments) -> Value | None:
-    namespace, _, name = dotted.rpartition(".")
-    if namespace not in _NAMESPACES or not name[:1].islower():
-        return None
-    if _NOT_OPERATIONS.match(dotted):
-        return m.unknown(m.foreign(), *args.everything)
+@registers(MEASURED, "tf tfp.math tfp.stats")
+def _operation(m: Machine, symbol: Symbol, args: Arguments) -> Value | None:
+    row = effects.row_of(symbol, args)
+    if row is None:
+        return _unmeasured(m, symbol.dotted, args)
+    name = symbol.dotted.removeprefix("tf.")
     op, pair = _OPS.get(name, Op.OTHER), [args.get(0, "x", "x1", "scalar"), args.get(1, "y", "x2")]
     if op in _ARITHMETIC and pair[0] and pair[1]:
         result = arithmetic(m, op, [pair[0], pair[1]])
         result.kind = Kind.TENSOR
         return result
-    given = [_operand(args)] if op in (Op.MOVE, Op.SUM) else args.everything
-    result = m.scalar(m.operation(given, Op.OTHER if op in _ARITHMETIC else op), only_if=name in _TOTALS)
-    if namespace in ("tf.image", "tf.random") and any(
-        each.learned for each in m.leaves(args.everything[1:])[0]
-    ):
-        result.doubt = "may have no gradient for its later arguments"
-    if _RETURN_SEVERAL.fullmatch(name):
-        result.kind = Kind.UNKNOWN
+    if row.result is Result.HOST:
+        return m.to_host(op, args.everything)
+    given = effects.bind(row, Arguments([_operand(args)]) if op is Op.MOVE else args)
+    result = effects.operation(
+        m, effects.effects_of(row, given), Op.OTHER if op in _ARITHMETIC else op, row.result
+    )
+    return m.scalar(result, only_if=name in _TOTALS)
+
+
+def _unmeasured(m: Machine, dotted: str, args: Arguments) -> Value | None:
+    namespace, _, name = dotted.rpartition(".")
+    if namespace not in _NAMESPACES or not name[:1].islower():
+        return None
+    if _NOT_OPERATIONS.match(dotted):
+        return m.unknown(m.foreign(), *args.everything)
+    result = m.operation(args.everything)
+    result.doubt = "is an operation whose gradient was not measured"
     return result
 
 
-@registers(FAMILIES, "keras.backend")
-def _backend(m: Machine, dotted: str, args: Arguments) -> Value | None:
-    name = dotted.removeprefix("keras.backend.")
+@registers(MEASURED, "keras.backend")
+def _backend(m: Machine, symbol: Symbol, args: Arguments) -> Value | None:
+    name = symbol.dotted.removeprefix("keras.backend.")
     makes_no_plain_tensor = name in ("zeros", "ones", "eye", "function", "rnn") or "variable" in name
     if makes_no_plain_tensor:
         return m.unknown(m.foreign(), *args.everything)
-    return Symbol(f"tf.{name}").call(m, args)
+    return Symbol(f"tf.{name}", symbol.written).call(m, args)
 
 
-def _without_gradient(op: Op) -> Handler:
-    def handle(m: Machine, args: Arguments) -> Value:
-        is_overridden = op not in DISCRETE and _overrides_gradients(m.context.document)
-        result = m.operation(args.everything, op, None if is_overridden else "no-gradient-op")
-        result.doubt = "may have had its gradient overridden" if is_overridden else None
-        return result
-
-    return handle
-
-
-FUNCTIONS.update({f"tf.{name}": _without_gradient(_OPS.get(name, Op.COUNT)) for name in DECISIONS.split()})
-FUNCTIONS.update({f"tf.{name}": _without_gradient(_OPS.get(name, Op.OTHER)) for name in NO_GRADIENT.split()})
-FUNCTIONS["keras.utils.to_categorical"] = _without_gradient(Op.OTHER)
-_discrete = _without_gradient(Op.COUNT)
+@registers(MEASURED, "np math")
+def _host_function(m: Machine, symbol: Symbol, args: Arguments) -> Value | None:
+    """The few that only index their argument, or do arithmetic on it, keep a tensor a tensor."""
+    row = effects.row_of(symbol, args)
+    found = effects.effects_of(row, effects.bind(row, args)) if row else []
+    kept = [value for effect, value in found if effect is Effect.PASSES]
+    if all(each.kind is Kind.HOST for each in m.leaves(kept)[0]):
+        return None
+    lost = m.to_host(Op.IDENTITY, [value for effect, value in found if effect is not Effect.PASSES])
+    return m.compute(Op.OTHER, [*kept, lost])
 
 
-@lru_cache(maxsize=32)
-def _overrides_gradients(document: Document) -> bool:
-    """TensorFlow 1's way to give `round` or `sign` a gradient."""
-    return bool(calls_named(document, ["gradient_override_map"]))
+@registers(FUNCTIONS, "keras.utils.to_categorical")
+def _to_categorical(m: Machine, args: Arguments) -> Value:
+    return effects.cut(m, args.everything, Op.OTHER, Effect.NONE)
 
 
-@registers(FUNCTIONS, "tf.image.resize")
-def _resize(m: Machine, args: Arguments) -> Value:
-    method = args.get(2, "method")
-    by_area = constant(method) == "area" or (isinstance(method, Symbol) and method.last == "AREA")
-    return m.operation([_operand(args)], cut="no-gradient-op" if by_area else None)
+def _discrete(m: Machine, args: Arguments) -> Value:
+    return effects.cut(m, args.everything, Op.COUNT, Effect.NONE)
 
 
 @registers(FUNCTIONS, "tf.get")
@@ -147,19 +127,10 @@ def _activation_named(m: Machine, args: Arguments) -> Value:
     """`keras.activations.get`."""
     if not isinstance(args.first, Const):
         return args.first
-    return Builtin(lambda m, given: given.first) if is_none(args.first) else Symbol(f"tf.{args.first.value}")
-
-
-@registers(FUNCTIONS, "tf.pad")
-def _pad(m: Machine, args: Arguments) -> Value:
-    filling = m.operation([args.get(3, "constant_values") or NONE], cut="no-gradient-op")
-    return m.operation([_operand(args), filling])
-
-
-@registers(FUNCTIONS, "tf.sign")
-def _sign(m: Machine, args: Arguments) -> Value:
-    return m.operation(
-        args.everything, Op.MAP, None if _overrides_gradients(m.context.document) else "zero-gradient-op"
+    return (
+        Builtin(lambda m, given: given.first)
+        if is_none(args.first)
+        else Symbol.named(f"keras.activations.{args.first.value}")
     )
 
 
@@ -189,6 +160,8 @@ def _shape_only(m: Machine, args: Arguments) -> Value:
 
 @registers(FUNCTIONS, "tf.range tf.arange")
 def _range(m: Machine, args: Arguments) -> Value:
+    if any(each.learned and not each.integer for each in m.leaves(args.everything)[0]):
+        return effects.cut(m, args.everything, Op.OTHER, Effect.NONE)
     return m.operation([m.role(Op.KEY, Sequence(args.everything))])
 
 
@@ -203,6 +176,13 @@ def _sum(m: Machine, args: Arguments) -> Value:
     summed = _operand(args)
     summed = summed if isinstance(summed, Data) else m.operation([summed], Op.STACK)
     return m.scalar(m.operation([summed], Op.SUM), only_if=is_none(args.get(1, "axis")))
+
+
+@registers(FUNCTIONS, "tf.compute_average_loss")
+def _average_loss(m: Machine, args: Arguments) -> Value:
+    losses, weight = args.get(0, "per_example_loss") or NONE, args.get(1, "sample_weight")
+    weighted = losses if weight is None or is_none(weight) else arithmetic(m, Op.MULTIPLY, [losses, weight])
+    return m.scalar(m.operation([weighted], Op.SUM))
 
 
 def _statistic(op: Op) -> Handler:
@@ -236,9 +216,12 @@ def _top_k(m: Machine, args: Arguments) -> Value:
     return Sequence([m.operation([_operand(args)]), _discrete(m, args)], ["values", "indices"])
 
 
+def _type_name(dtype: Value | None) -> str:
+    return dtype.last if isinstance(dtype, Symbol) else str(constant(dtype))
+
+
 def is_integer_type(dtype: Value | None) -> bool:
-    name = dtype.last if isinstance(dtype, Symbol) else constant(dtype)
-    return isinstance(name, str) and name.startswith(_INTEGER_TYPES)
+    return _type_name(dtype).startswith(_INTEGER_TYPES)
 
 
 def holds_integers(value: Value, dtype: Value | None) -> bool:
@@ -256,6 +239,8 @@ def _cast(m: Machine, args: Arguments) -> Value:
     value, dtype = _operand(args), args.get(1, "dtype")
     if is_integer_type(dtype):
         return _to_integer(m, Arguments([value]))
+    if _type_name(dtype).startswith("complex"):
+        return effects.Complex(m, Kind.TENSOR, Op.CAST, tuple(m.leaves([value])[0]))
     # A cast to the type that a value already has returns that very value, so it needs no tape.
     if (
         isinstance(value, Data)
@@ -274,8 +259,20 @@ def _to_integer(m: Machine, args: Arguments) -> Value:
     return result
 
 
-@registers(FUNCTIONS, "tf.constant tf.convert_to_tensor")
-def _convert(m: Machine, args: Arguments) -> Value:
+@registers(FUNCTIONS, "tf.constant")
+def _constant(m: Machine, args: Arguments) -> Value:
+    """It hands a tensor back as it is, but reads a variable through NumPy."""
+    value = _operand(args)
+    if isinstance(value, Data) and value.kind is Kind.VARIABLE:
+        return m.operation([m.to_host(Op.IDENTITY, [value])], Op.IDENTITY)
+    result = _convert(m, args)
+    items = value.items.values if isinstance(value, Sequence) else ()
+    if any(isinstance(each, Data) and each.kind is Kind.TENSOR and each.learned for each in items):
+        result.doubt = "takes no list of tensors"
+    return result
+
+
+def _convert(m: Machine, args: Arguments) -> Data:
     value = _operand(args)
     if isinstance(value, Data) and value.kind is not Kind.HOST:
         result = m.alias(value)
@@ -287,6 +284,9 @@ def _convert(m: Machine, args: Arguments) -> Value:
         result.is_scalar = isinstance(value, Const) and args.get(2, "shape") is None
     result.integer = holds_integers(value, args.get(1, "dtype"))
     return result
+
+
+FUNCTIONS["tf.convert_to_tensor"] = _convert
 
 
 @registers(FUNCTIONS, "tf.print tf.summary.scalar tf.summary.histogram keras.utils.plot_model")

@@ -1,6 +1,9 @@
 """The many spellings of TensorFlow and Keras names, reduced to one each."""
 
-from tapewright.interpret.symbols import PLAIN_DECORATORS, SPELLINGS, UNDECLARED
+import re
+from collections.abc import Iterator
+
+from tapewright.interpret.symbols import PLAIN_DECORATORS, SPELLINGS, UNDECLARED, Symbol
 
 _SAME = {
     "tf": "tensorflow tf.compat.v1 tf.compat.v2 tf.contrib.eager tf.math tf.nn tf.linalg "
@@ -34,3 +37,29 @@ UNDECLARED.update({name: f"keras.{name}" for name in ("Input", "Model", "Sequent
 UNDECLARED.update({name: name for name in ("tf", "keras", "tfp")})
 UNDECLARED.update(tfe="tf", tensorflow="tf", K="keras.backend", tfd="tfp.distributions", tfb="tfp.bijectors")
 PLAIN_DECORATORS.extend(["keras.", "tf."])
+
+_FIRST = "compat.v1."
+_TABLES = {
+    r"tensorflow_probability(\.python)?": "tfp",
+    r"(tf|tensorflow)(\.compat\.v[12]|\.python|\.contrib)?\.keras": "keras",
+    r"tensorflow(\.compat\.v2)?|tf\.compat\.v2": "tf",
+    r"numpy": "np",
+}
+_PREFIXES = [(re.compile(rf"({prefix})(?=\.)"), library) for prefix, library in _TABLES.items()]
+
+
+def names_in_tables(symbol: Symbol) -> Iterator[str]:
+    """The name as it was written, and then what it means in programs for older versions."""
+    written = symbol.written
+    for prefix, library in _PREFIXES:
+        if found := prefix.match(written):
+            written = library + written[found.end() :]
+            break
+    yield written
+    library, _, name = written.partition(".")
+    if library == "keras":
+        yield f"tf_keras.{name}"
+    elif name.startswith(("python.", "contrib.")):
+        yield from (f"tf.{_FIRST}{space}{symbol.last}" for space in ("", "nn.", "math."))
+    elif library == "tf":
+        yield f"tf.{name.removeprefix(_FIRST)}" if name.startswith(_FIRST) else f"tf.{_FIRST}{name}"

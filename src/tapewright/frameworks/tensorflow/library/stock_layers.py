@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import re
-
+from tapewright.frameworks.tensorflow.library import effects, table
 from tapewright.frameworks.tensorflow.library.operations import softmax
+from tapewright.frameworks.tensorflow.library.table import Effect, Result, Row
 from tapewright.frameworks.tensorflow.library.variables import Variable, variable
 from tapewright.frameworks.tensorflow.library.weights import Module
 from tapewright.graph import LayerUse, Op
@@ -16,16 +16,8 @@ from tapewright.source.places import Place
 
 WEIGHT_NAMES = ("kernel", "bias", "embeddings", "gamma", "beta", "recurrent_kernel")
 
-_WEIGHTED = re.compile(
-    r"\w*Dense|\w*Conv\w+|Embedding|(LSTM|GRU|SimpleRNN)(Cell)?|Bidirectional|PReLU|MultiHeadAttention"
-    r"|(Batch|Layer|Group)Normalization"
-)
-_WEIGHTLESS = re.compile(
-    r"\w*(Pool|Dropout|Padding|Cropping|UpSampling|Random|Gaussian)\w*|(Leaky)?ReLU|ELU|Softmax|Activation"
-    r"|Flatten|Reshape|Permute|RepeatVector|Lambda|Identity|Masking|Rescaling|Resizing|Normalization"
-    r"|Concatenate|Add|Subtract|Multiply|Average|Maximum|Minimum|Dot|Discretization|TimeDistributed"
-    r"|(Input)?Layer|Model|Sequential|Metric"
-)
+# The tables cannot speak for these: their weights are those of what they are given.
+_CONTAINERS = ("Layer", "InputLayer", "Model", "Sequential", "Metric", "Lambda", "TimeDistributed")
 _OPS = {
     "Add": Op.ADD,
     "Subtract": Op.SUBTRACT,
@@ -45,10 +37,15 @@ class StockLayer(Module):
     options: Arguments
 
 
+def _row(name: str) -> Row | None:
+    return table.find(f"keras.layers.{name}") or table.find(f"tf_keras.layers.{name}")
+
+
 def kernel_of(m: Machine, layer: StockLayer) -> Variable | None:
-    if _WEIGHTLESS.fullmatch(layer.base):
+    row = _row(layer.base)
+    if layer.base in _CONTAINERS or (row and row.result is Result.OBJECT):
         return None
-    kernel = variable(m, None if _WEIGHTED.fullmatch(layer.base) else m.plain())
+    kernel = variable(m, None if row else m.plain())
     kernel.place, kernel.regularizers = layer.place, regularizers(m, layer.options)
     kernel.layer = LayerUse(layer.base, layer.place, replayed=True)
     kernel.units = constant(layer.options.get(0, "units", "filters"))
@@ -90,8 +87,10 @@ def compute(m: Machine, layer: StockLayer, args: Arguments) -> Value:
 def _differentiable_inputs(m: Machine, layer: StockLayer, args: Arguments) -> list[Value]:
     if layer.base == "Embedding":
         return [m.operation([args.first], Op.COUNT, "integer-cast")]
-    if layer.base == "Discretization":
-        return [m.operation([args.first], Op.COUNT, "no-gradient-op")]
+    if (row := _row(f"{layer.base}.__call__")) and args.positional:
+        (effect, first), *_ = effects.effects_of(row, effects.bind(row, args))
+        if effect is not Effect.PASSES:
+            return [effects.cut(m, [first], Op.COUNT if row.result is Result.DISCRETE else Op.OTHER, effect)]
     if layer.base == "LayerNormalization" and getattr(args.first, "units", None) == 1:
         one_axis = layer.options.get(0, "axis") is None and "rms_scaling" not in layer.options.keywords
         return [
