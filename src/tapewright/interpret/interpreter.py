@@ -12,6 +12,7 @@ from tapewright.interpret import (  # noqa: F401
     standard_library,
     statements,
     unknowns,
+    workers,
 )
 from tapewright.interpret.core import Const, Data, Items, Machine, Value
 from tapewright.interpret.nodes import Kind

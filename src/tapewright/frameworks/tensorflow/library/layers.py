@@ -134,7 +134,7 @@ class Layer(stock_layers.StockLayer):
     def build_by_hand(self, m: Machine, args: Arguments) -> Value:
         self._build(m)
         if not all(module.built() for module in self.modules()):
-            self.expose(m)  # Keras 2 goes on to build the layers inside
+            self.may_be_built(m)  # Keras 2 goes on to build the layers inside
         return NONE
 
     def _build(self, m: Machine) -> None:

@@ -18,7 +18,7 @@ from tapewright.interpret.values import TRUE, Builtin, Choice
 from tapewright.source.document import Document
 from tapewright.source.mentions import imported_modules, nodes_near
 
-_EXPOSED, _FROZEN_AT = "exposed", "frozen at"
+_EXPOSED, _MAY_BE_BUILT, _FROZEN_AT = "exposed", "may be built", "frozen at"
 _KERAS_2 = ("tf_keras", "tf.keras", "tensorflow.keras", "keras.backend", "keras.models")
 WEIGHT_LISTS.update(["trainable_variables", "trainable_weights"])
 
@@ -83,6 +83,11 @@ class Module(Instance):
         for module in self.modules():
             m.write(module.notes, _EXPOSED, TRUE)
 
+    def may_be_built(self, m: Machine) -> None:
+        """By code that is not followed, and that does nothing else to it."""
+        for module in self.modules():
+            m.write(module.notes, _MAY_BE_BUILT, TRUE)
+
     def modules(self) -> list[Module]:
         """This one, and all that it holds."""
         return [part for part, _ in _parts(self) if isinstance(part, Module)]
@@ -133,7 +138,8 @@ class _Inventory:
                 self._add_own(part, sure=sure)
 
     def _add_own(self, module: Module, *, sure: bool) -> None:
-        in_view = self._m.whole_program and not self._m.unseen_code_ran and _EXPOSED not in module.notes.state
+        is_untouched = module.notes.state.keys().isdisjoint([_EXPOSED, _MAY_BE_BUILT])
+        in_view = self._m.whole_program and not self._m.unseen_code_ran and is_untouched
         trainable = True if self._frozen_too else module.state.get("trainable", TRUE).truth()
         if trainable is False and in_view:
             frozen_at = module.notes.state.get(_FROZEN_AT)
