@@ -121,6 +121,22 @@ class RoundTrips:
         else:  # a library is in charge, and the value is what one of the user's functions gave it
             for scope, place in self._outermost.items():
                 pending.extend(_returned(_Step(place, None, (), ()), place.document, scope))
+        feeds, tensors = self._search(pending)
+        mixed = [] if feeds.trips else [trip for step in tensors for trip in self._on_other_turns(step)]
+        return Feeds([*found, *feeds.trips, *mixed], feeds.is_complete)
+
+    def _on_other_turns(self, tensor: _Step) -> Iterator[tuple[Stack, Trip]]:
+        """In a loop over losses, `weight * part` gives a tensor on some turns and a number on the others."""
+        is_product = isinstance(node := tensor.place.node, ast.BinOp) and isinstance(node.op, ast.Mult)
+        for operand in self._inputs(tensor) if is_product else ():
+            feeds, tensors = self._search(deque([operand]))
+            if any(_is_item(each.trip[len(operand.trip) :]) for each in tensors):
+                yield from (each for each in feeds.trips if _is_item(each[1][len(operand.trip) :]))
+
+    def _search(self, pending: deque[_Step]) -> tuple[Feeds, list[_Step]]:
+        """Also gives the expressions at which it stopped, because they were seen to give a tensor."""
+        found: list[tuple[Stack, Trip]] = []
+        tensors = []
         visited: dict[tuple[Place, Context, Selector], set[Trip]] = defaultdict(set)
         fallbacks, most_trips = deque[_Step](), _TRIPS_PER_VALUE
         most_work = self.work + _MAX_WORK
@@ -140,7 +156,9 @@ class RoundTrips:
                 for each in self._inputs(step):
                     self.work += 1
                     (fallbacks if each.is_fallback else pending).append(each)
-        return Feeds(list(dict.fromkeys(found)), is_complete=not pending and not fallbacks)
+            else:
+                tensors.append(step)
+        return Feeds(list(dict.fromkeys(found)), is_complete=not pending and not fallbacks), tensors
 
     def _inputs(self, step: _Step) -> Iterator[_Step]:
         node, selector = step.place.node, step.selector
@@ -196,6 +214,10 @@ class RoundTrips:
         yield from by_name
         if name in _KEEPS_ITEMS and call.args:
             yield step.to(call.args[0], selector)
+        elif name == "values" and isinstance(call.func, ast.Attribute) and not call.args:
+            yield step.to(call.func.value, selector)
+        elif name == "items" and isinstance(call.func, ast.Attribute) and selector[1:2] == (1,):
+            yield step.to(call.func.value, (EACH, *selector[2:]))
         elif name == "zip" and len(call.args) == 1 and isinstance(call.args[0], ast.Starred):
             yield step.to(call.args[0].value, (EACH, *selector[:1]))
         elif name == "zip" and selector[1:] and isinstance(index := selector[1], int):
@@ -333,6 +355,11 @@ def _conditions(step: _Step, node: ast.AST) -> Iterator[_Step]:
         node = parents[node]
         if isinstance(node, ast.If):
             yield step.to(node.test, op=Op.CONDITION)
+
+
+def _is_item(trip: Trip) -> bool:
+    """The value is only handed on, through names and containers."""
+    return all(hop.op is Op.COLLECT for hop in trip)
 
 
 def _is_value(step: _Step) -> bool:
