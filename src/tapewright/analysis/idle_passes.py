@@ -15,7 +15,7 @@ from tapewright.analysis.roles import Way
 from tapewright.analysis.sources import flow_ends
 from tapewright.analysis.ways import Ways
 from tapewright.findings import Symptom
-from tapewright.graph import Edge, Source, upstream
+from tapewright.graph import Edge, Node, Op, Source, upstream
 from tapewright.source.places import Place
 
 
@@ -32,10 +32,15 @@ def in_place_of(flow: Flow, way: Way, sources: list[Source], symptom: Symptom) -
     if any(edge.head.on_host for edge in way) and (stop := _stop_of_fresh_pass(flow, sources)):
         place = _in_block(lines, stop.head.place)
         return Fault("stop-gradient", symptom, place, sources, Cause.IDLE_PASS, stale)
-    for end in flow_ends(flow.call, sources).values():
+    for end in filter(_ends_a_forward_pass, flow_ends(flow.call, sources).values()):
         if is_never_read(place := _in_block(lines, end.called_at or end.place)):
             return Fault("unused-variable", symptom, place, sources, Cause.IDLE_PASS, stale)
     return None
+
+
+def _ends_a_forward_pass(end: Node) -> bool:
+    """A model ran for it, and not just some arithmetic."""
+    return any(n.recorded and (n.layer or n.op in (Op.MATMUL, Op.RESULT)) for n in upstream([end]))
 
 
 def _stop_of_fresh_pass(flow: Flow, sources: list[Source]) -> Edge | None:
