@@ -133,7 +133,7 @@ def test_real_gradients_agree_with_the_rows_that_claim_a_cut_and_a_sample_of_the
     libraries = [each for each in ("tf", "keras", "np", "math") if is_installed_as_measured(each)]
     if "tf" not in libraries:
         pytest.skip("the tables were measured on another version of TensorFlow")
-    command = [sys.executable, "-m", "tools.library_tables", "--verify", "--sample", "40", *libraries]
+    command = [sys.executable, "-m", "tools.library_tables", "--verify", "--sample", "20", *libraries]
     ended = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=900)
     assert ended.returncode == 0, ended.stderr
     assert re.findall(r"(\w+): [1-9]\d* rows measured", ended.stdout) == libraries

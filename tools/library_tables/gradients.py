@@ -62,12 +62,9 @@ def effect(call: Call, arguments: dict[str, Any], name: str, *, as_variable: boo
     """A cut is claimed only if no point gives a gradient, and the result does differ between the points."""
     sample: Floats = arguments[name]
     numbers = sample.numbers
-    # A sampler may never end if it is given parameters outside their range.
-    moved = (
-        [np.flip(numbers), numbers * 0.2]
-        if name.startswith(OWN)
-        else [1 - numbers, numbers * 7.3, 0.1 - numbers * 5]
-    )
+    moved = [1 - numbers, numbers * 7.3, 0.1 - numbers * 5]
+    if name.startswith(OWN):  # outside its range, a sampler may never end
+        moved = [np.flip(numbers), numbers * 0.2]
     points = [np.float32(each) for each in (numbers, *moved)]
     gradients, usable = [], []
     for point in points:
@@ -114,9 +111,15 @@ def _total(tensor: Any) -> Any:
 
 
 def _varies(call: Call, calls: list[dict[str, Any]]) -> bool:
-    results = []
-    for arguments in calls:
-        keras.utils.set_random_seed(0)
-        results.append([np.asarray(part) for part in _numbers(outputs(call, arguments))])
+    def values(arguments: dict[str, Any], *, seeded: bool) -> list[np.ndarray]:
+        if seeded:  # slow, since it empties TensorFlow's cache of kernels
+            keras.utils.set_random_seed(0)
+        return [np.asarray(part) for part in _numbers(outputs(call, arguments))]
+
+    is_random = _differ([values(calls[0], seeded=False) for _ in range(2)])
+    return _differ([values(arguments, seeded=is_random) for arguments in calls])
+
+
+def _differ(results: list[list[np.ndarray]]) -> bool:
     pairs = (pair for other in results[1:] for pair in zip(results[0], other, strict=False))
     return not all(np.array_equal(one, other, equal_nan=True) for one, other in pairs)
