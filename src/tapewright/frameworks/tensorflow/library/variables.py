@@ -107,7 +107,7 @@ def _read(m: Machine, array: Data, args: Arguments) -> Value | None:
     return m.operation([array], Op.STACK) if isinstance(array, TensorArray) else None
 
 
-@registers(FUNCTIONS, "tensor_scatter_nd_update tensor_scatter_nd_add scatter_update slice_update", "tf.")
+@registers(FUNCTIONS, "tensor_scatter_nd_update tensor_scatter_nd_add scatter_update", "tf.")
 def _scatter(m: Machine, args: Arguments) -> Value:
     inputs, _ = m.leaves(args.everything)
     return Scattered(m, Kind.TENSOR, Op.SCATTER, tuple(inputs))
