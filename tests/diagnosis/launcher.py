@@ -19,7 +19,7 @@ def cut(steps=2):
     w = tf.Variable(2.0)
     for _ in range(steps):
         with tf.GradientTape() as tape:
-            loss = w * 3.0 + tf.square((w * w).numpy() - 1.0)
+            loss = w * 3.0 + tf.square((w * w).numpy())
         tape.gradient(loss, w)
 
 

@@ -78,6 +78,17 @@ def test_gradients_that_are_all_zero_fail(nets, flat, is_compiled):
     assert is_compiled or finding.location.line == flat.__code__.co_firstlineno
 
 
+def test_the_clip_is_blamed_also_in_a_compiled_loss(nets):
+    @tf.function
+    def loss():
+        clipped = tf.clip_by_value(nets[0](tf.constant(X)), 10.0, 20.0)
+        return tf.reduce_mean(tf.square(clipped - 15.0))
+
+    with pytest.raises(GradientError) as caught:
+        assert_reaches(loss, nets[0].weights)
+    assert "clip_by_value" in caught.value.findings[0].location.text
+
+
 def test_a_saturated_loss_is_computed_once_and_still_counts_as_connected():
     w, calls = tf.Variable(2.0), []
 

@@ -27,7 +27,7 @@ def vanishing(flow: Flow) -> Iterator[Fault]:
     on_the_way = sorted(flow.live.keys() & flow.gets_gradient, key=lambda node: node.time, reverse=True)
     suspects = [node for op in _FLAT_SOMEWHERE for node in on_the_way if node.op is op]
     if flow.call.observed and flow.call.observed.saw_backward_pass:
-        suspects = []
+        suspects = [node for node in suspects if node.called_at]  # it was not seen inside compiled functions
     suspect = next((node for node in suspects[:_MOST_SUSPECTS] if _is_on_every_way(flow, node)), None)
     cause = Cause.FLAT
     if suspect is None:

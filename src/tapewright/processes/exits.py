@@ -119,12 +119,13 @@ class Exits:
         _thread.start_new_thread(self._watch, (reading,))  # not among the threads that a program sees
 
     def _watch(self, pipe: int) -> None:
-        while received := os.read(pipe, 1):
-            if (number := received[0]) in self._untouched:
-                time.sleep(_HANDLER_SECONDS)
-                _thread.start_new_thread(self._end_by, (number,))
-                time.sleep(_MOST_SECONDS)
-                _die_by(number)
+        with suppress(OSError):  # a fork may close every file, as pexpect's does
+            while received := os.read(pipe, 1):
+                if (number := received[0]) in self._untouched:
+                    time.sleep(_HANDLER_SECONDS)
+                    _thread.start_new_thread(self._end_by, (number,))
+                    time.sleep(_MOST_SECONDS)
+                    _die_by(number)
 
     def _handle(self, number: int, _: FrameType | None) -> None:
         if not self._is_concluding:  # `timeout` signals twice

@@ -169,7 +169,7 @@ else:
         frame = SimpleNamespace(
             f_code=position.code, f_lasti=position.offset, f_lineno=position.line, f_globals={}
         )
-        found = executing.Requested.executing(frame).node
+        found = executing.Source.executing(frame).node
         return next((node for node in nodes if found and _outline(node) == _outline(found)), None)
 
     def _outline(node: Spanned) -> tuple[object, ...]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
@@ -19,16 +18,6 @@ probe, steering, global_generators = Probe, Steering, internals.global_generator
 
 def seed(number: int) -> None:
     tf.random.set_seed(number)
-
-
-def gradients(loss: Callable[[], Any], known: list[Any]) -> Callable[[list[Any]], list[Any]]:
-    with tf.GradientTape() as tape:
-        tape.watch([source.value if hasattr(source, "path") else source for source in known])
-        value = loss()
-    return lambda sources: [
-        None if gradient is None else tf.convert_to_tensor(gradient)
-        for gradient in tape.gradient(value, sources)
-    ]
 
 
 def is_tensor(value: object) -> bool:
