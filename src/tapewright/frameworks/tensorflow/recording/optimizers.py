@@ -10,7 +10,7 @@ import tensorflow as tf
 from tapewright.frameworks.tensorflow.recording import internals
 
 _ROUNDING = 3e-7
-_CLEAR_MOVE = 1_000  # in units of the last place
+_CLEAR_MOVE = 10_000  # in units of the last place
 
 
 class Witness:

@@ -20,7 +20,7 @@ from tapewright.record.schedule import ZERO_RUNS_AFTER_FLOWING
 from tapewright.record.values import Body, Call, Value
 
 _WATCH = "_tapewright_watch"
-_LOOKS = 16  # each time that the number of runs doubles
+_LOOKS = 2  # each time that the number of runs doubles
 _MOST_IDLE_RUNS = 4 * ZERO_RUNS_AFTER_FLOWING
 
 
