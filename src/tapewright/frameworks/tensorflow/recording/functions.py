@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ from tapewright.record.stacks import Here, Stacks
 from tapewright.record.values import CALL, TOTAL, Body, Call, Event, Value
 
 _ROUTINE = "_tapewright_routine"
+_LOOKS = "_tapewright_looks"  # False for each run that its watch skips; asked on every run, so kept cheap
+_NO_WAIT = repeat(True)
 _UNSEEN = "_tapewright_takes_unseen_gradients"
 CONTROL_FLOW = {"If", "StatelessIf", "Case", "StatelessCase", "While", "StatelessWhile"}
 
@@ -40,7 +43,7 @@ def install(recorder: Recorder) -> None:
         if thread.muted:
             return original(function, tensor_inputs, captured_inputs)
         is_eager = internals.is_eager()
-        is_due = is_eager and zero_gradients.is_due(function.graph)
+        is_due = is_eager and next(getattr(function, _LOOKS, _NO_WAIT), True)
         routine = getattr(function, _ROUTINE, None)
         if (
             routine
@@ -171,8 +174,10 @@ def _after_call(
         hold_for_execution(recorder, graph, body.events)
     elif body.events:
         setattr(function, _ROUTINE, recorder.dispatcher.ran(body, here.stack))
-        for call in watch.after_run(tensors) if watch else ():
-            recorder.dispatcher.note_zeros(call)
+        if watch:
+            for call in watch.after_run(tensors):
+                recorder.dispatcher.note_zeros(call)
+            setattr(function, _LOOKS, repeat(False, watch.runs_to_skip()))
 
 
 def _note_unseen(recorder: Recorder, graph: Any, here: Here) -> None:

@@ -35,7 +35,7 @@ class Witness:
         """If not `whole`, only that of the last variable, which is usually a small bias."""
         held = internals.momentum(self._optimizer)[0] or self._variables
         with internals.untaped():
-            return [internals.read(tf.convert_to_tensor(each)).copy() for each in held[0 if whole else -1 :]]
+            return [each.numpy() for each in held[0 if whole else -1 :]]
 
     def had_no_gradient(self, before: list[Any], after: list[Any]) -> bool:
         slots, decay = internals.momentum(self._optimizer)

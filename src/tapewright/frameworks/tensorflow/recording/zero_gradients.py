@@ -6,6 +6,7 @@ plain optimizer's state changes in a known way when they are zero, and that can 
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -20,7 +21,6 @@ from tapewright.record.schedule import ZERO_RUNS_AFTER_FLOWING
 from tapewright.record.values import Body, Call, Value
 
 _WATCH = "_tapewright_watch"
-_LOOKS = 2  # each time that the number of runs doubles
 _MOST_IDLE_RUNS = 4 * ZERO_RUNS_AFTER_FLOWING
 
 
@@ -88,11 +88,13 @@ class Watch:
         self._suspects = _suspects(graph, body)
         self._runs = self._idle_runs = 0
 
-    def is_due(self) -> bool:
-        self._runs += 1
-        is_idle = 0 < self._idle_runs <= _MOST_IDLE_RUNS
-        interval = 1 << (self._runs // (2 * _LOOKS)).bit_length()
-        return bool(self._suspects) and (is_idle or self._runs % interval == 0)
+    def runs_to_skip(self) -> int:
+        """Until the next look. To be asked once after each."""
+        if not self._suspects:
+            return sys.maxsize
+        skipped = 0 if 0 < self._idle_runs <= _MOST_IDLE_RUNS else self._runs // 2
+        self._runs += 1 + skipped
+        return skipped
 
     def before_run(self) -> None:
         for suspect in self._suspects:
@@ -103,12 +105,6 @@ class Watch:
         seen = [replace(each.call, all_zero=zero) for each in self._suspects for zero in each.look(outputs)]
         self._idle_runs = self._idle_runs + 1 if any(each.is_idle for each in self._suspects) else 0
         return seen
-
-
-def is_due(graph: Any) -> bool:
-    """Whether to look at the run that is about to start. To be asked once for each."""
-    found: Watch | None = getattr(graph, _WATCH, None)
-    return found is None or found.is_due()
 
 
 def watch(graph: Any, body: Body) -> Watch:
