@@ -52,11 +52,18 @@ def watch_launches(journal: Journal) -> None:
         note(command, environment, folder, pid)
         return pid
 
-    def spawning(original: Callable[..., int], path: Any, argv: Any, env: Any = None, **options: Any) -> int:
+    def spawning(original: Callable[..., int], path: Any, argv: Any, env: Any, **options: Any) -> int:
+        """What `subprocess` prefers from Python 3.13 on."""
         environment = with_startup(os.environ if env is None else env)
-        if original.__name__.endswith("p") or isinstance(path, int) or os.access(path, os.X_OK):
+        pid = original(path, argv, environment, **options)
+        note(argv, environment, pid=pid)
+        return pid
+
+    def replacing(original: Callable[..., int], path: Any, argv: Any, env: Any = None) -> int:
+        environment = with_startup(os.environ if env is None else env)
+        if isinstance(path, int) or os.access(path, os.X_OK):
             note(argv, environment)
-        return original(path, argv, *([] if original.__name__ == "execv" else [environment]), **options)
+        return original(path, argv, *([] if original.__name__ == "execv" else [environment]))
 
     def system(original: Callable[..., int], command: Any) -> int:
         note(["sh", "-c", command], os.environ)
@@ -65,6 +72,8 @@ def watch_launches(journal: Journal) -> None:
     wrap(_posixsubprocess, "fork_exec", forking)
     if hasattr(subprocess := sys.modules.get("subprocess"), "_fork_exec"):  # its own name for it
         wrap(subprocess, "_fork_exec", forking)
-    for name in ("posix_spawn", "posix_spawnp", "execv", "execve"):
+    for name in ("posix_spawn", "posix_spawnp"):
         wrap(os, name, spawning)
+    for name in ("execv", "execve"):
+        wrap(os, name, replacing)
     wrap(os, "system", system)
