@@ -11,25 +11,30 @@ from tapewright.rules import ALL_RULES, RULES, pages
 every_rule = pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
 
 
+def rules_in(report):
+    return [finding.rule for finding in report.findings + report.warnings]
+
+
 def rules_under_tensorflow(source, path):
     path.write_text(source)
     with trace() as report:
         runpy.run_path(str(path))
-    return [finding.rule for finding in report.findings]
+    return rules_in(report)
 
 
 @every_rule
 def test_the_examples_under_tensorflow(rule, tmp_path, capsys):
     assert rules_under_tensorflow(rule.good, tmp_path / "good.py") == []
-    assert "Tensor" in (gradients := capsys.readouterr().out)
-    assert "None" not in gradients
+    if rule.find is None:  # the example of a cut prints its gradients
+        assert "Tensor" in (gradients := capsys.readouterr().out)
+        assert "None" not in gradients
     assert rules_under_tensorflow(rule.bad, tmp_path / "bad.py") == [rule.name]
 
 
 @every_rule
 def test_the_examples_under_check(rule, check):
-    assert check(rule.good).findings == []
-    assert [finding.rule for finding in check(rule.bad).findings] == [rule.name]
+    assert rules_in(check(rule.good)) == []
+    assert rules_in(check(rule.bad)) == ([] if rule.needs_running else [rule.name])
 
 
 @pytest.mark.parametrize("name", sorted(ALL_RULES.keys() - RULES.keys()))

@@ -33,7 +33,7 @@ def test_both_commands_say_what_the_label_says(program, tmp_path):
     assert ("fault" in verdicts(ran)) == bool(ran.findings + ran.warnings)
     assert ("unknown" in verdicts(ran)) == program.says("run: unknown"), ran.sites
     if program.says("check: needs the values"):
-        assert read.findings == []
+        assert read.findings + read.warnings == []
     elif program.says("check: unknown"):
         assert read.findings == []
         faulty = {site.location for site in ran.sites if site.verdict == "fault"}

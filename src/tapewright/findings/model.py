@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
-Symptom = Literal["none", "some-none", "zero", "silent"]
+Symptom = Literal["none", "some-none", "zero", "silent", "non-finite"]
 Level = Literal["error", "warning"]
 """An error has evidence that no correct program shows, and a warning evidence that a rare one does."""
 Verdict = Literal["reaches", "unknown", "fault"]

@@ -1,6 +1,6 @@
 """The one graph of values. `record` and `interpret` produce it, and `analysis` reads it."""
 
-from tapewright.graph.calls import GradientCall, Graph, Observed, Scope, Source, Update
+from tapewright.graph.calls import Array, GradientCall, Graph, Observed, Scope, Source, Update
 from tapewright.graph.nodes import (
     Edge,
     LayerUse,
@@ -18,6 +18,7 @@ from tapewright.graph.ops import DISCRETE, PASSIVE, Op
 __all__ = [
     "DISCRETE",
     "PASSIVE",
+    "Array",
     "Edge",
     "GradientCall",
     "Graph",

@@ -4,9 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 from tapewright.graph.nodes import Node, Time, Unknown
 from tapewright.source.places import Place
+
+F = TypeVar("F")
+Array = Any
+"""NumPy's. The base install has none, so the analysis uses only its operators and methods."""
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -73,6 +78,10 @@ class Observed:
     """Every gradient has been zero for several runs in a row."""
     saw_backward_pass: bool = False
     """Each operation that turned a gradient into zeros is marked as a cut."""
+    step: int = 1
+    """How often the call has run, this time included."""
+    value: Callable[[Node], Array | None] = lambda _: None
+    """On this run. It is known for the inputs and results of recorded operations, memory allowing."""
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -101,3 +110,11 @@ class GradientCall:
     """With no sources: why the list may not really be empty."""
     frozen_at: Place | None = None
     """With no sources: where the model was frozen, if that is why."""
+    facts: list[object] = field(default_factory=list)
+    """What else is known of the program, as plain data of the types in `graph.facts`."""
+
+    def facts_of(self, kind: type[F]) -> list[F]:
+        return [fact for fact in self.facts if isinstance(fact, kind)]
+
+    def value(self, node: Node) -> Array | None:
+        return self.observed.value(node) if self.observed else None

@@ -49,6 +49,10 @@ class Node:
     """Whether the call's scope was recording when it was computed. None where that is unknown."""
     name: str = ""
     """Of a variable, or the framework's own for the operation."""
+    function: str = ""
+    """Which of its kind it is, where rules tell them apart, by its usual name: "tanh", "mean"."""
+    axes: tuple[int, ...] | None = None
+    """Those that it works along, where the source shows them."""
     shape: Shape = None
     smooth: bool = True
     """Whether its type can carry a gradient."""

@@ -67,6 +67,7 @@ def describe(request: Request, framework: Dialect, partners: Iterable[Request]) 
             call.scope.span = (recording.nodes[0].serial,), (recording.nodes[-1].serial,)
         if recording.out_of_sight:
             call.scope.unknown = Unknown(recording.place, "is handled by code that is not followed")
+    call.facts = [fact for facts in request.facts for fact in facts(call)]
     return call
 
 

@@ -6,11 +6,12 @@ working way here has none when the program runs.
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
-from tapewright.graph import LayerUse, Op
+from tapewright.graph import GradientCall, LayerUse, Op
 from tapewright.source.places import Place
 
 
@@ -50,6 +51,8 @@ class AbstractNode:
     """Those that were recording. None where that cannot be known."""
     layer: LayerUse | None = None
     name = ""
+    function = ""
+    """As in `Node.function`."""
     cut: str | None = None
     """The rule under which this step stops a gradient."""
     learned = False
@@ -114,6 +117,8 @@ class Request:
     """The only rules that apply, if not all."""
     repeated_at: list[Place] = field(default_factory=list)
     """Later calls that run the same compiled step."""
+    facts: list[Callable[[GradientCall], Iterable[object]]] = field(default_factory=list)
+    """Each gives some of `GradientCall.facts`. A node's `time` there is its `serial` here."""
 
 
 class Applied(NamedTuple):

@@ -93,6 +93,7 @@ class _Unfolding:
             op = Op.IDENTITY  # a part of a model or of a result, and no mere setting
         node = nodes[each] = Node(op, each.place, (each.serial,), self._is_recorded(each))
         node.layer, node.on_host, node.is_weight = each.layer, each.kind is Kind.HOST, each.is_weight
+        node.function = each.function
         if each.integer or op in DISCRETE or op is Op.KEY:
             node.smooth = False
         elif tails and op in _KEEPS_TYPE:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from tapewright.graph import GradientCall, Observed, Scope, Source, Update
+from tapewright.graph import Array, GradientCall, Node, Observed, Scope, Source, Update
 from tapewright.record.events import GradientEvent, Requested, UpdateEvent
 from tapewright.record.joining import Trips
 from tapewright.record.unfolding import Unfolding
 from tapewright.record.values import ENTRY, Gradient, Value
+from tapewright.record.witnesses import View
 from tapewright.source.mentions import holds
 from tapewright.source.places import NOWHERE, Place
 
@@ -22,7 +23,11 @@ def describe(
     also_trained: Iterable[Value],
     *,
     vanishes: bool,
-) -> GradientCall:
+) -> View:
+    def value_of(node: Node) -> Array | None:
+        value = unfolding.values.get(node)
+        return event.readings.value(value) if event.readings and value else None
+
     def source(asked: Requested) -> Source:
         made = Source(asked.name, asked.is_variable, asked.trainable, missing=asked.missing, norm=asked.norm)
         if recording and asked.node in recording.watched:
@@ -38,7 +43,9 @@ def describe(
     unfolding = Unfolding(event, trips)
     place = _written(event, place_of(event.stack))
     measured = all(asked.norm is not None for asked in event.sources)
-    observed = Observed(event.raised, vanishes, saw_backward_pass=bool(event.zeroed) or measured)
+    observed = Observed(
+        event.raised, vanishes, saw_backward_pass=bool(event.zeroed) or measured, value=value_of
+    )
     call = GradientCall(
         place, unfolding.graph(values), sources, None, observed, *event.framework.arguments(place)
     )
@@ -65,7 +72,7 @@ def describe(
         call.expects_none = place is NOWHERE or trips.is_tested_for_none(place)
     frozen = (stack for stack, variables in event.frozen if any(map(unfolding.includes, variables)))
     call.frozen_at = next(map(place_of, frozen), None)
-    return call
+    return View(event, call, place_of, unfolding.nodes_of)
 
 
 def _written(event: GradientEvent, place: Place) -> Place:

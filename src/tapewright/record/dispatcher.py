@@ -24,6 +24,7 @@ from tapewright.record.patches import Patches
 from tapewright.record.positions import Stack, Syntax
 from tapewright.record.stacks import Stacks
 from tapewright.record.values import Body, Value
+from tapewright.record.witnesses import Witness
 from tapewright.rules.diagnosis import unknown_site
 from tapewright.rules.dialect import Dialect
 
@@ -67,6 +68,7 @@ class Dispatcher:
         self.stacks = Stacks({module: each.runs_layer for each in frameworks for module in each.modules})
         self.history, self.syntax = History(), Syntax(folder)
         self.listeners: list[Listener] = []
+        self.witnesses: list[Witness] = []
         self.has_failed = False
         self.blind_spots: list[NotChecked] = []
         self.lock = threading.RLock()
@@ -139,14 +141,35 @@ class Dispatcher:
 
     def gradient(self, call: GradientEvent, measure: Callable[[], None]) -> None:
         with self.lock:
+            for witness in self.witnesses:
+                witness.gradient(call)
             if any([listener.gradient(call) for listener in self._hearing()]):  # noqa: C419
                 measure()
                 self._wait_for_update()
 
     def update(self, update: UpdateEvent) -> None:
         with self.lock:
+            for witness in self.witnesses:
+                witness.update(update)
             for listener in self._hearing():
                 listener.examiner.update(update)
+
+    def before_run(self, body: Body) -> None:
+        with self.lock:
+            for witness in self.witnesses:
+                witness.before_run(body)
+
+    def reconsider(self, stack: Stack) -> None:
+        """Judge the gradient call at this stack again, with what the witnesses now know."""
+        with self.lock:
+            for listener in self._hearing():
+                listener.examiner.reconsider(stack)
+
+    def finish(self, listener: Listener) -> None:
+        listener.examiner.release()
+        for witness in self.witnesses:
+            witness.finish()
+        listener.examiner.finish()
 
     def ran(self, body: Body, caller: Stack) -> Routine | None:
         with self.lock:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Protocol
 
-from tapewright.graph import Shape
+from tapewright.graph import Array, Shape
 from tapewright.record.positions import Stack
 from tapewright.record.values import Event, ScopeId, Value
 from tapewright.rules.dialect import Dialect
@@ -36,6 +37,12 @@ class Requested:
     norm: float | None = None
 
 
+class Readings(Protocol):
+    """The numbers of one run. They are large, so they are dropped after its search."""
+
+    def value(self, value: Value) -> Array | None: ...
+
+
 @dataclass(eq=False, slots=True)
 class GradientEvent(Event):
     framework: Dialect
@@ -56,6 +63,7 @@ class GradientEvent(Event):
     """Those that turned a gradient into zeros, each with a value that identifies the operation."""
     frozen: list[tuple[Stack, set[Value]]] = field(default_factory=list)
     """With no sources: where models were frozen, latest first, and their variables."""
+    readings: Readings | None = None
 
 
 @dataclass(eq=False, slots=True)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from tapewright.analysis import Flow, flowchart
 from tapewright.errors import UsageError
-from tapewright.findings import Finding, Location, NotChecked, Report, Site
+from tapewright.findings import Finding, Level, Location, NotChecked, Report, Site
 from tapewright.findings.report import worst_of_each
 from tapewright.record import calls
 from tapewright.record.events import GradientEvent, UpdateEvent
@@ -17,12 +17,14 @@ from tapewright.record.joining import Trips
 from tapewright.record.positions import Stack
 from tapewright.record.schedule import Schedule
 from tapewright.record.values import Value
+from tapewright.record.witnesses import View, Witness
 from tapewright.rules.diagnosis import diagnose
 from tapewright.rules.dialect import Dialect
 from tapewright.source.limits import few_collections
 
 _RECENT_CALLS = 8
 _MAX_FLOWCHARTS = 24
+_VIEWS_KEPT = 32
 
 
 @dataclass
@@ -42,16 +44,20 @@ class Examiner:
         self,
         report: Report,
         trips: Trips,
+        witnesses: list[Witness],
         silences: Callable[[Finding], bool],
         on_finding: Callable[[Finding], None],
         draws: bool,
     ) -> None:
         self.report, self._trips, self._schedule = report, trips, Schedule()
         self._silences, self._on_finding, self._draws = silences, on_finding, draws
+        self._witnesses = witnesses
+        self._views: dict[Stack, View] = {}
+        """The last search of each call."""
         self._held: dict[int, list[_Held]] = {}
         self._searching: _Held | None = None
         self._local = threading.local()
-        self._told: set[Location] = set()
+        self._told: set[tuple[Location, Level]] = set()
         self._drawn: set[Stack] = set()
         self._verdicts: dict[Stack, Site] = {}
         self._run_from: dict[Stack, set[tuple[Stack, Dialect]]] = defaultdict(set)
@@ -107,6 +113,11 @@ class Examiner:
         if self._schedule.has_vanished(call):
             self._search(_Held(call, vanishes=True))
 
+    def reconsider(self, stack: Stack) -> None:
+        """A witness has news of the call that is made at this stack."""
+        if view := self._views.get(stack):
+            self._judge(view)
+
     def release(self) -> None:
         """Stop waiting for updates."""
         while self._held:
@@ -138,24 +149,33 @@ class Examiner:
         if event.zeroed and not held.vanishes:  # a dead ReLU on one batch cuts nothing
             event = replace(event, zeroed=set())
         with few_collections():
-            call = calls.describe(event, self._trips, held.update, held.also_trained, vanishes=held.vanishes)
-            flow, faults, findings, site = diagnose(call, event.framework.phrases)
-        self.on_search(flow)
+            view = calls.describe(event, self._trips, held.update, held.also_trained, vanishes=held.vanishes)
+            self.on_search(self._judge(view))
+        self._views.pop(event.stack, None)
+        self._views[event.stack] = view
+        if len(self._views) > _VIEWS_KEPT:
+            del self._views[next(iter(self._views))]
+        self._searching = event.readings = held.call.readings = None
+
+    def _judge(self, view: View) -> Flow:
+        event, call = view.event, view.call
+        call.facts = [fact for witness in self._witnesses for fact in witness.facts(view)]
+        flow, faults, findings, site = diagnose(call, event.framework.phrases)
         self.note_verdict(event.stack, site)
         self.note_run(event.stack, event)
         is_news, charts = self.tell(findings), self.report.flowcharts
         if self._draws and (is_news or (event.stack not in self._drawn and len(charts) < _MAX_FLOWCHARTS)):
             self._drawn.add(event.stack)
             charts.append(flowchart.draw(flow, faults))
-        self._searching = None
         self.on_news()
+        return flow
 
     def tell(self, findings: list[Finding]) -> bool:
         """Put those into the report that are neither known nor silenced. Returns whether there were any."""
         is_news = False
         for finding in findings:
-            if finding.location not in self._told:
-                self._told.add(finding.location)
+            if (finding.location, finding.level) not in self._told:
+                self._told.add((finding.location, finding.level))
                 if not self._is_silenced(finding):
                     self.report.add(finding)
                     self._on_finding(finding)

@@ -62,7 +62,10 @@ class Session:
             dispatcher.syntax.forget_edited()
             dispatcher.syntax.documents.update(self._documents)
             self.examiner = Examiner(
-                self.report, Trips(dispatcher.history, dispatcher.syntax), *self._examining
+                self.report,
+                Trips(dispatcher.history, dispatcher.syntax),
+                dispatcher.witnesses,
+                *self._examining,
             )
             self.listener = Listener(self.report, self.examiner, *self._listening)
             self.report.not_checked += dispatcher.blind_spots
@@ -84,7 +87,7 @@ class Session:
         """Complete the report and hear no more. The hooks stay in, since other threads may be inside them."""
         with self.dispatcher.lock:
             if self.listener in self.dispatcher.listeners:
-                self.dispatcher.guarded(self.examiner.finish)
+                self.dispatcher.guarded(self.dispatcher.finish, self.listener)
                 self.abandon()
 
     def abandon(self) -> None:

@@ -5,8 +5,10 @@ Calls are replaced by their bodies, and every entry is joined to the escapes tha
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from tapewright.graph import Graph, LayerUse, Node, Op, Source, Unknown, link
 from tapewright.graph.ops import host_op
@@ -60,6 +62,20 @@ class Unfolding:
     def includes(self, value: Value) -> bool:
         return (value, None) in self._nodes
 
+    @cached_property
+    def values(self) -> dict[Node, Value]:
+        return {node: value for (value, _), node in self._nodes.items()}
+
+    def nodes_of(self, value: Value) -> list[Node]:
+        return self._by_value.get(value, [])
+
+    @cached_property
+    def _by_value(self) -> dict[Value, list[Node]]:
+        found = defaultdict(list)
+        for node, value in self.values.items():
+            found[value].append(node)
+        return found
+
     def _node(self, value: Value, frame: _Frame | None) -> Node:
         while (
             frame
@@ -78,6 +94,7 @@ class Unfolding:
         time = (*frame.node.time[:1], value.time) if frame else (value.time,)
         node = Node(self._kinds.get(value.op, Op.OTHER), place_of(value.stack), time, recorded, value.op)
         node.shape, node.smooth = value.shape, value.smooth
+        node.function = self._event.framework.functions.get(value.op, "")
         node.called_at = (frame.node.called_at or frame.node.place) if frame else None
         node.cut_at = place_of(value.cut_stack) if value.cut_stack else None
         if layer := value.layer:

@@ -2,6 +2,7 @@
 
 from importlib import import_module
 from pkgutil import iter_modules
+from typing import Any
 
 from tapewright.errors import UsageError, unknown_name
 from tapewright.rules import catalog
@@ -11,8 +12,8 @@ from tapewright.rules.rule import Rule, RuleText
 __all__ = ["ALL_RULES", "RULES", "Rule", "RuleText", "rule_named"]
 
 _MODULES = (import_module(f"{catalog.__name__}.{found.name}") for found in iter_modules(catalog.__path__))
-RULES: dict[str, Rule] = {module.RULE.name: module.RULE for module in _MODULES}
-"""Those about gradients."""
+RULES: dict[str, Rule[Any]] = {module.RULE.name: module.RULE for module in _MODULES}
+"""Those about training."""
 ALL_RULES: dict[str, RuleText] = {rule.name: rule for rule in (*RULES.values(), INVALID, UNUSED)}
 
 

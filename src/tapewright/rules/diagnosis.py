@@ -28,8 +28,9 @@ def diagnose(
 ) -> Diagnosis:
     flow = Flow(call)
     terms = Terms(flow)
-    own = (fault for rule in RULES.values() if rule.find for fault in rule.find(flow))
-    faults = list(filter(applies, (*find_faults(flow, terms), *own)))
+    faults = list(filter(applies, find_faults(flow, terms)))
+    if all(fault.symptom == "silent" for fault in faults):  # else what follows is the doing of the cut
+        faults += filter(applies, (f for rule in RULES.values() if rule.find for f in rule.find(flow)))
     is_probe = any(fault.symptom in ("none", "some-none") for fault in faults) and asserts_none(call.place)
     if is_probe or not faults:
         doubt = Unknown(call.place, "is asserted to give None") if is_probe else first_doubt(flow, terms)

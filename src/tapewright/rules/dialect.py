@@ -15,6 +15,8 @@ class Dialect(Protocol):
     phrases: Phrases
     kinds: Mapping[str, Op]
     """By the names under which its operations are recorded."""
+    functions: Mapping[str, str]
+    """Likewise, for `Node.function`."""
 
     def gradient_calls(self, document: Document) -> list[Place]:
         """The calls that take a gradient, going by their syntax alone."""

@@ -5,10 +5,13 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from tapewright.analysis import Fault, Flow
 from tapewright.findings import Level
 from tapewright.rules.wording import Wording, Words
+
+F = TypeVar("F", bound=Fault)
 
 
 @dataclass(eq=False, repr=False)
@@ -43,10 +46,12 @@ class RuleText:
 
 
 @dataclass(eq=False, repr=False)
-class Rule(RuleText):
-    """One about gradients."""
+class Rule(RuleText, Generic[F]):
+    """One about training. A rule with evidence of its own keeps it in a subclass of `Fault`."""
 
-    describe: Callable[[Fault, Wording], Words]
-    find: Callable[[Flow], Iterable[Fault]] | None = None
+    describe: Callable[[F, Wording], Words]
+    find: Callable[[Flow], Iterable[F]] | None = None
     """None for a rule whose faults come from the search for cuts."""
     level: Level = "error"
+    needs_running: bool = False
+    """The source alone does not show the fault of its example."""

@@ -26,6 +26,8 @@ class Words(NamedTuple):
     headline: str | None = None
     level: Level | None = None
     """If not that of the rule."""
+    outcome: str | None = None
+    """What follows from it, written at the gradient call: "so ...". For a cut it follows from the symptom."""
 
 
 class Wording:
@@ -41,7 +43,7 @@ class Wording:
             "so this term changes the value of the loss and not its gradient",
         )
         related = {location: ""}
-        for place, message in (*words.story, term, (self.call.place, self._outcome(fault))):
+        for place, message in (*words.story, term, (self.call.place, words.outcome or self._outcome(fault))):
             if place is not None and place is not NOWHERE:
                 related.setdefault(place.location, message)
         steps = tuple(Related(message, where) for where, message in related.items() if message)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from tapewright.frameworks.protocol import Edits, Library, Tensors
 from tapewright.frameworks.tensorflow import calls
-from tapewright.frameworks.tensorflow.kinds import KINDS
+from tapewright.frameworks.tensorflow.kinds import FUNCTIONS, KINDS
 from tapewright.frameworks.tensorflow.phrases import PHRASES
 from tapewright.graph import Op
 
@@ -33,6 +33,7 @@ class TensorFlow:
     modules: tuple[str, ...] = (calls.NAME, "keras", "tf_keras")
     phrases = PHRASES
     kinds: Mapping[str, Op] = KINDS
+    functions: Mapping[str, str] = FUNCTIONS
     gradient_calls = staticmethod(calls.gradient_calls)
     arguments = staticmethod(calls.arguments)
 

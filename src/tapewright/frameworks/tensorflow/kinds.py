@@ -33,3 +33,5 @@ _NAMES = {
 }
 KINDS = {name: op for op, names in _NAMES.items() for name in names.split()}
 SOFTMAXES = {name for name, op in KINDS.items() if op in (Op.SOFTMAX, Op.LOG_SOFTMAX, Op.CROSS_ENTROPY)}
+_FUNCTIONS = "Abs Exp Log Log1p Maximum Mean Minimum Pow Relu Relu6 Sigmoid Softplus Sqrt Square Sum Tanh"
+FUNCTIONS = {name: name.lower() for name in _FUNCTIONS.split()}

@@ -78,6 +78,7 @@ def _operation(m: Machine, symbol: Symbol, args: Arguments) -> Value | None:
     result = effects.operation(
         m, effects.effects_of(row, given), Op.OTHER if op in _ARITHMETIC else op, row.result
     )
+    result.function = name
     return m.scalar(result, only_if=name in _TOTALS)
 
 

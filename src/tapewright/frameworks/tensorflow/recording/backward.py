@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from tapewright.frameworks.tensorflow.recording import internals
 from tapewright.frameworks.tensorflow.recording.recorder import TAG, Recorder
+from tapewright.graph import Array
 from tapewright.record.values import Value
 
 _OPAQUE = (tf.variant, tf.resource)
@@ -65,3 +66,8 @@ def _is_nonzero(value: Any) -> bool:
     if type(value) is not internals.EagerTensor:
         return value is not None
     return value.dtype in _OPAQUE or bool(np.any(internals.read(value)))
+
+
+def numbers(tensor: Any) -> Array | None:
+    is_plain = type(tensor) is internals.EagerTensor and tensor.dtype not in (*_OPAQUE, tf.string)
+    return np.asarray(internals.read(tensor)) if is_plain else None

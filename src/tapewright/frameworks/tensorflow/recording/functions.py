@@ -146,7 +146,10 @@ def _before_call(recorder: Recorder, function: Any, is_due: bool) -> zero_gradie
     recorder.dispatcher.before_step(
         next((e.stack for e in body.events if isinstance(e, GradientEvent)), None)
     )
-    return zero_gradients.watch(function.graph, body) if is_due else None
+    if not is_due:
+        return None
+    recorder.dispatcher.before_run(body)
+    return zero_gradients.watch(function.graph, body)
 
 
 def _after_call(

@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from tapewright.frameworks.tensorflow.recording import backward, functions, internals, operations, tapes
 from tapewright.frameworks.tensorflow.recording.backward import BackwardPass
+from tapewright.frameworks.tensorflow.recording.readings import Kept, Readings
 from tapewright.frameworks.tensorflow.recording.recorder import TAG, Recorder, is_array
 from tapewright.record.events import GradientEvent, Recording
 from tapewright.record.positions import Stack
@@ -23,6 +24,7 @@ class _Request(NamedTuple):
     sources: Any
     recording: Recording | None
     masked: bool
+    kept: Kept
 
 
 def install(recorder: Recorder) -> None:
@@ -50,13 +52,15 @@ class _Hooks:
         target, sources = map((dict(zip(names, args, strict=False)) | kwargs).get, names)
         masked = is_batch or _asks_for_zeros(args, kwargs)
         try:
-            return self._take(take, _Request(target, sources, getattr(tape, TAG), masked))
+            return self._take(
+                take, _Request(target, sources, getattr(tape, TAG), masked, getattr(tape, tapes.KEPT))
+            )
         finally:
             if internals.is_fresh(tape):
                 tapes.spend(tape)
 
     def symbolic(self, original: Callable[..., Any], ys: Any, xs: Any, *args: Any, **kwargs: Any) -> Any:
-        request = _Request(ys, xs, None, _asks_for_zeros(args, kwargs))
+        request = _Request(ys, xs, None, _asks_for_zeros(args, kwargs), Kept())
         return self._take(partial(original, ys, xs, *args, **kwargs), request)
 
     def _take(self, take: Callable[[], Any], request: _Request) -> Any:
@@ -106,6 +110,7 @@ class _Hooks:
             self._gave_zeros.discard(call.stack)
 
         def measure() -> None:
+            call.readings = Readings(request.kept, backward.numbers)
             for source, value in zip(call.sources, values, strict=True):
                 source.norm = backward.norm(value)
 

@@ -10,6 +10,9 @@ from tapewright.frameworks.tensorflow.recording import (
     backward,
     functions,
     gradients,
+    layer_use,
+    lifetimes,
+    logits,
     models,
     operations,
     py_functions,
@@ -33,11 +36,17 @@ _TENSORFLOW: dict[str, list[Callable[[Recorder], None]]] = {
     "the inside of a `tf.function`": [functions.install, functions.install_autograph],
     "`numpy_function` and `py_function`": [transfers.install_numpy_functions, py_functions.install],
     "single operations of a backward pass": [backward.install],
+    "what changes from step to step": [lifetimes.install],
+    "how layers are used": [layer_use.install],
+    "what losses take for logits": [logits.install],
 }
 _KERAS: dict[str, Callable[[Recorder, ModuleType], None]] = {
     "where layers are built and frozen": models.install_layers,
     "`predict`": models.install_predict,
     "which variables are updated": models.install_training,
+    "what changes from step to step": lifetimes.install_keras,
+    "how layers are used": layer_use.install_keras,
+    "what losses take for logits": logits.install_keras,
 }
 
 

@@ -77,6 +77,8 @@ def _record(
         if parents and op.startswith(("Assign", "Resource")):
             _write(recorder, op, parents, here, graph)
         return
+    for kept in recorder.thread.kept.values():
+        kept.tensors += inputs, outputs
     if op in _READS_VARIABLE:
         parents += _content(parents[0])
     if op == "SoftmaxCrossEntropyWithLogits":

@@ -12,6 +12,8 @@ import tensorflow as tf
 
 from tapewright.frameworks.tensorflow.recording import internals
 from tapewright.frameworks.tensorflow.recording.internals import EagerTensor
+from tapewright.frameworks.tensorflow.recording.readings import TAG as TAG
+from tapewright.frameworks.tensorflow.recording.readings import Kept
 from tapewright.graph import Shape
 from tapewright.record.dispatcher import Dispatcher
 from tapewright.record.events import Recording, Requested
@@ -22,9 +24,6 @@ from tapewright.rules.dialect import Dialect
 T = TypeVar("T")
 N = TypeVar("N", bound=Value)
 _Callbacks = list[Callable[..., None]]
-
-TAG = "_tapewright"
-"""The attribute under which a tensor, tape or graph holds our record of it."""
 
 _SMOOTH_TYPES = [tf.float16, tf.bfloat16, tf.float32, tf.float64, tf.complex64, tf.complex128]
 SMOOTH = frozenset(dtype.as_datatype_enum for dtype in (*_SMOOTH_TYPES, tf.resource, tf.variant))
@@ -46,6 +45,8 @@ class ThreadState(threading.local):
         """What the running backward pass has shown."""
         self.recordings: tuple[Recording, ...] = ()
         self.tapes: tuple[ScopeId, ...] = ()
+        self.kept: dict[Recording, Kept] = {}
+        """For each of the recordings."""
         self.callbacks = listen()
 
 

@@ -9,9 +9,12 @@ from typing import Any
 import tensorflow as tf
 
 from tapewright.frameworks.tensorflow.recording import internals
+from tapewright.frameworks.tensorflow.recording.readings import Kept
 from tapewright.frameworks.tensorflow.recording.recorder import TAG, Recorder
 from tapewright.record.events import Recording
 from tapewright.record.values import ScopeId, now
+
+KEPT = "_tapewright_kept"
 
 
 def install(recorder: Recorder) -> None:
@@ -20,6 +23,8 @@ def install(recorder: Recorder) -> None:
             spend(tape)
             token = ScopeId(recorder.here().stack, weakref.ref(tape))
             setattr(tape, TAG, Recording(token, *internals.tape_options(tape)))
+            setattr(tape, KEPT, Kept())
+        recorder.thread.kept[getattr(tape, TAG)] = getattr(tape, KEPT)
         set_recordings(*recorder.thread.recordings, getattr(tape, TAG))
 
     def set_recordings(*recordings: Recording) -> None:
@@ -34,6 +39,7 @@ def install(recorder: Recorder) -> None:
     def stops(original: Callable[..., None], tape: Any) -> None:
         original(tape)
         closed = getattr(tape, TAG, None)
+        recorder.thread.kept.pop(closed, None)  # type: ignore[arg-type]
         set_recordings(*(other for other in recorder.thread.recordings if other is not closed))
 
     def note_watched(tape: Any, values: Any) -> None:
@@ -54,3 +60,4 @@ def spend(tape: Any) -> None:
     """TensorFlow has dropped what the tape recorded, so we may too."""
     if recording := vars(tape).pop(TAG, None):
         recording.tape.owner = lambda: None
+        delattr(tape, KEPT)

@@ -6,7 +6,6 @@ plain optimizer's state changes in a known way when they are zero, and that can 
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -90,8 +89,6 @@ class Watch:
 
     def runs_to_skip(self) -> int:
         """Until the next look. To be asked once after each."""
-        if not self._suspects:
-            return sys.maxsize
         skipped = 0 if 0 < self._idle_runs <= _MOST_IDLE_RUNS else self._runs // 2
         self._runs += 1 + skipped
         return skipped

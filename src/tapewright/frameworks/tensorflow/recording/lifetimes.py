@@ -1,0 +1,15 @@
+"""Watch what is made, updated or frozen from step to step."""
+
+from __future__ import annotations
+
+from types import ModuleType
+
+from tapewright.frameworks.tensorflow.recording.recorder import Recorder
+
+
+def install(recorder: Recorder) -> None:
+    pass
+
+
+def install_keras(recorder: Recorder, keras: ModuleType) -> None:
+    pass
