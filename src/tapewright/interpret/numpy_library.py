@@ -18,6 +18,7 @@ _ARRAY_METHODS = "reshape astype flatten ravel squeeze transpose copy clip dot r
 
 def _named(m: Machine, name: str, operands: list[Value], axis: Value | None, *, on_host: bool = True) -> Data:
     result = m.to_host(host_op(name), operands) if on_host else m.operation(operands, host_op(name))
+    result.function = name
     return m.scalar(result, only_if=name in _REDUCTIONS.split() and is_none(axis))
 
 

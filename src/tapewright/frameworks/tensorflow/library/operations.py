@@ -172,11 +172,20 @@ def _add_n(m: Machine, args: Arguments) -> Value:
     return terms.values[0] if terms.exact and len(terms.values) == 1 else m.operation([args.first], Op.ADD)
 
 
-@registers(FUNCTIONS, "reduce_sum reduce_mean sum mean", "tf.")
-def _sum(m: Machine, args: Arguments) -> Value:
-    summed = _operand(args)
-    summed = summed if isinstance(summed, Data) else m.operation([summed], Op.STACK)
-    return m.scalar(m.operation([summed], Op.SUM), only_if=is_none(args.get(1, "axis")))
+def _sum(function: str) -> Handler:
+    def reduce(m: Machine, args: Arguments) -> Value:
+        summed = _operand(args)
+        result = m.operation(
+            [summed if isinstance(summed, Data) else m.operation([summed], Op.STACK)], Op.SUM
+        )
+        result.function = function
+        return m.scalar(result, only_if=is_none(args.get(1, "axis")))
+
+    return reduce
+
+
+registers(FUNCTIONS, "reduce_sum sum", "tf.")(_sum("sum"))
+registers(FUNCTIONS, "reduce_mean mean", "tf.")(_sum("mean"))
 
 
 @registers(FUNCTIONS, "tf.compute_average_loss")

@@ -25,8 +25,8 @@ _OPS = {
     "Flatten": Op.MOVE,
     "Reshape": Op.MOVE,
 }
-_KEEP_UNITS = ("Dropout", "BatchNormalization", "Activation")
-_ACTIVATION_POSITION = {"Dense": 1, "Activation": 0}
+_KEEP_UNITS = ("Dropout", "BatchNormalization")
+_ACTIVATIONS: dict[object, Op] = dict.fromkeys(("sigmoid", "tanh", "relu", "relu6"), Op.SQUASH)
 
 
 class StockLayer(Module):
@@ -68,6 +68,11 @@ def compute(m: Machine, layer: StockLayer, args: Arguments) -> Value:
             return options.first.call(m, args)
         case "Softmax":
             return softmax(m, Arguments([args.first, options.get(0, "axis") or NONE]))
+        case "ReLU":
+            return _activate(m, layer, args.first)
+        case "Activation":
+            activated = _activate(m, options.get(0, "activation") or m.plain(), args.first)
+            return m.operation([activated], Op.MOVE) if activated is args.first else activated
     # A program may have replaced a weight with a tensor, as a hypernetwork does.
     weights = filter(None, [layer.kernel, *map(layer.state.get, WEIGHT_NAMES)])
     op = Op.MATMUL if layer.kernel else _OPS.get(layer.base, Op.OTHER)
@@ -80,8 +85,8 @@ def compute(m: Machine, layer: StockLayer, args: Arguments) -> Value:
     if layer.base in _KEEP_UNITS:
         result.units = getattr(args.first, "units", None)
     elif layer.base == "Dense" or (layer.base.startswith("Conv") and "data_format" not in options.keywords):
-        result.units = constant(options.get(0, "units", "filters"))
-    return _activate(m, options.get(_ACTIVATION_POSITION.get(layer.base), "activation") or NONE, result)
+        result.units, result.function = constant(options.get(0, "units", "filters")), "linear"
+    return _activate(m, options.get(1 if layer.base == "Dense" else None, "activation") or NONE, result)
 
 
 def _differentiable_inputs(m: Machine, layer: StockLayer, args: Arguments) -> list[Value]:
@@ -101,9 +106,23 @@ def _differentiable_inputs(m: Machine, layer: StockLayer, args: Arguments) -> li
     return args.everything
 
 
-def _activate(m: Machine, activation: Value, value: Data) -> Value:
-    if constant(activation) in ("softmax", "log_softmax"):
-        return softmax(m, Arguments([value]))
-    if isinstance(activation, Data | Instance) or activation.truth() is not None:
+def _activate(m: Machine, activation: Value, value: Value) -> Value:
+    name = constant(activation)
+    if name in ("softmax", "log_softmax"):
+        return softmax(m, Arguments([value]), Op.SOFTMAX if name == "softmax" else Op.LOG_SOFTMAX)
+    if is_none(activation) or name == "linear":
         return value
-    return activation.call(m, Arguments([value]))
+    if isinstance(activation, Instance):
+        name = _rectifier(activation) if isinstance(activation, StockLayer) and not activation.cls else None
+    elif not isinstance(activation, Data) and activation.truth() is None:
+        return activation.call(m, Arguments([value]))
+    result = m.operation([value], _ACTIVATIONS.get(name, Op.MAP) if name else Op.OTHER)
+    result.function, result.units = str(name or ""), getattr(value, "units", None)
+    return result
+
+
+def _rectifier(layer: StockLayer) -> str | None:
+    """Its options may give it a slope, a ceiling or another threshold."""
+    options = layer.options
+    is_plain = not (options.positional or options.spread or options.keywords.keys() - {"name"})
+    return "relu" if layer.base == "ReLU" and is_plain else None
