@@ -24,7 +24,7 @@ class VariableGradient(NamedTuple):
     shape: tuple[int | None, ...]
     state: Literal["flows", "none", "zero"]
     norm: float | None = None
-    """Unknown inside a `tf.function`, where gradients are symbolic."""
+    """Unknown in a compiled step that could not be replayed."""
 
 
 class Flowchart(NamedTuple):

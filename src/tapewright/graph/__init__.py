@@ -1,6 +1,6 @@
 """The one graph of values. `record` and `interpret` produce it, and `analysis` reads it."""
 
-from tapewright.graph.calls import Array, GradientCall, Graph, Observed, Scope, Source, Update
+from tapewright.graph.calls import Array, GradientCall, Graph, NotFinite, Observed, Scope, Source, Update
 from tapewright.graph.nodes import (
     Edge,
     LayerUse,
@@ -24,6 +24,7 @@ __all__ = [
     "Graph",
     "LayerUse",
     "Node",
+    "NotFinite",
     "Observed",
     "Op",
     "Scope",

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from tapewright.graph.nodes import Node, Time, Unknown
+from tapewright.graph.nodes import Edge, Node, Time, Unknown
 from tapewright.source.places import Place
 
 F = TypeVar("F")
@@ -30,6 +30,8 @@ class Source:
     missing: bool = False
     """Its gradient was seen to be None."""
     norm: float | None = None
+    quiet_since: int | None = None
+    """The step from which its gradient has stayed zero or tiny, while another source's has not."""
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -68,6 +70,15 @@ class Update:
     unknown: Unknown | None = None
 
 
+class NotFinite(NamedTuple):
+    """The first run whose target or gradients hold a NaN or an infinity."""
+
+    spoils_weights: bool
+    """The sources were no longer finite when the step was over."""
+    finite_at: int | None
+    """Where that run could not be seen: the last step after which the sources were finite."""
+
+
 @dataclass(eq=False, repr=False, slots=True)
 class Observed:
     """What running the call showed, besides `Source.missing` and `Source.norm`."""
@@ -82,6 +93,11 @@ class Observed:
     """How often the call has run, this time included."""
     value: Callable[[Node], Array | None] = lambda _: None
     """On this run. It is known for the inputs and results of recorded operations, memory allowing."""
+    not_finite: NotFinite | None = None
+    arriving: Callable[[Node], list[Array]] = lambda _: []
+    """With `not_finite`: the gradients that the backward pass gave an operation, where they are known."""
+    passed: Callable[[Edge], Array | None] = lambda _: None
+    """Likewise, the gradient that went back along an edge."""
 
 
 @dataclass(eq=False, repr=False, slots=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from tapewright.graph import Array, GradientCall, Node, Observed, Scope, Source, Update
+from tapewright.graph import Array, Edge, GradientCall, Node, Observed, Scope, Source, Update
 from tapewright.record.events import GradientEvent, Requested, UpdateEvent
 from tapewright.record.joining import Trips
 from tapewright.record.unfolding import Unfolding
@@ -24,10 +24,6 @@ def describe(
     *,
     vanishes: bool,
 ) -> View:
-    def value_of(node: Node) -> Array | None:
-        value = unfolding.values.get(node)
-        return event.readings.value(value) if event.readings and value else None
-
     def source(asked: Requested) -> Source:
         made = Source(asked.name, asked.is_variable, asked.trainable, missing=asked.missing, norm=asked.norm)
         if recording and asked.node in recording.watched:
@@ -42,13 +38,11 @@ def describe(
     others = [source(Requested(value, "", None, True, True)) for value in also_trained]
     unfolding = Unfolding(event, trips)
     place = _written(event, place_of(event.stack))
-    measured = all(asked.norm is not None for asked in event.sources)
-    observed = Observed(
-        event.raised, vanishes, saw_backward_pass=bool(event.zeroed) or measured, value=value_of
-    )
+    observed = Observed(event.raised, vanishes, event.saw_backward_pass)
     call = GradientCall(
         place, unfolding.graph(values), sources, None, observed, *event.framework.arguments(place)
     )
+    _lend_numbers(event, unfolding, observed)
     call.also_trained, call.gives_zeros = others, event.masked
     for each in sources:  # an array, which the call itself turned into a tensor
         call.graph.sources[each].on_host |= values[each].op == ENTRY and values[each].stack is event.stack
@@ -72,7 +66,27 @@ def describe(
         call.expects_none = place is NOWHERE or trips.is_tested_for_none(place)
     frozen = (stack for stack, variables in event.frozen if any(map(unfolding.includes, variables)))
     call.frozen_at = next(map(place_of, frozen), None)
-    return View(event, call, place_of, unfolding.nodes_of)
+    return View(event, call, place_of, unfolding.nodes_of, trips.may_feed)
+
+
+def _lend_numbers(event: GradientEvent, unfolding: Unfolding, observed: Observed) -> None:
+    """A function that is called twice has one record, and it is not known which call its numbers are of."""
+    values = {node: value for node, value in unfolding.values.items() if len(unfolding.nodes_of(value)) == 1}
+
+    def value(node: Node) -> Array | None:
+        return event.readings.value(values[node]) if event.readings and node in values else None
+
+    def arriving(node: Node) -> list[Array]:
+        return event.readings.arriving(values[node]) if event.readings and node in values else []
+
+    def passed(edge: Edge) -> Array | None:
+        is_known = edge.head in values
+        return event.readings.passed(values[edge.head], edge.slot) if event.readings and is_known else None
+
+    observed.value, observed.arriving, observed.passed = value, arriving, passed
+    for node in values:
+        if (node.shape is None or None in node.shape) and (array := value(node)) is not None:
+            node.shape = array.shape
 
 
 def _written(event: GradientEvent, place: Place) -> Place:

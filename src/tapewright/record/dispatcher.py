@@ -18,6 +18,7 @@ from tapewright.findings import NotChecked, Report
 from tapewright.graph import Unknown
 from tapewright.record.events import GradientEvent, UpdateEvent
 from tapewright.record.history import History
+from tapewright.record.host_warnings import HostWarnings
 from tapewright.record.imports import AfterImport
 from tapewright.record.listener import Listener
 from tapewright.record.patches import Patches
@@ -79,6 +80,7 @@ class Dispatcher:
         self._freezes: deque[tuple[weakref.ref[Any], Stack, set[Value]]] = deque(maxlen=_FREEZES_KEPT)
 
     def open(self) -> None:
+        self.witnesses.append(HostWarnings(self.patches, self.stacks))
         waiting = {
             name: partial(self.guarded, hooks.imported) for names, hooks in self._hooks for name in names
         }
@@ -156,6 +158,7 @@ class Dispatcher:
 
     def before_run(self, body: Body) -> None:
         with self.lock:
+            self.release()  # the events are about to get this run's numbers
             for witness in self.witnesses:
                 witness.before_run(body)
 
@@ -171,19 +174,21 @@ class Dispatcher:
             witness.finish()
         listener.examiner.finish()
 
-    def ran(self, body: Body, caller: Stack) -> Routine | None:
+    def ran(self, body: Body, caller: Stack, *, is_look: bool = False) -> Routine | None:
         with self.lock:
             listeners = self._hearing()
-            is_routine = all([listener.ran(body, caller) for listener in listeners])  # noqa: C419
+            is_routine = all([listener.ran(body, caller, is_look=is_look) for listener in listeners])  # noqa: C419
             if any(listener.examiner.is_holding for listener in listeners):
                 self._wait_for_update()
             calls = sum(isinstance(event, GradientEvent) for event in body.events)
             return Routine(self.listeners, [s.report for s in listeners], calls) if is_routine else None
 
-    def note_zeros(self, call: GradientEvent) -> None:
+    def examine(self, body: Body) -> None:
+        """An earlier run of a compiled step has been replayed."""
         with self.lock:
             for listener in self._hearing():
-                listener.examiner.note_zeros(call)
+                listener.examine(body)
+            self.release()
 
     def release(self) -> None:
         with self.lock:
@@ -206,6 +211,10 @@ class Dispatcher:
     def frozen(self) -> list[tuple[Stack, set[Value]]]:
         layers = [(reference(), stack, variables) for reference, stack, variables in list(self._freezes)]
         return [(stack, variables) for layer, stack, variables in layers if layer and not layer.trainable]
+
+    @property
+    def is_heard(self) -> bool:
+        return bool(self._hearing())
 
     def _hearing(self) -> list[Listener]:
         """A probe asks on purpose for gradients that may be None, so nobody else hears its thread."""

@@ -42,6 +42,15 @@ class Readings(Protocol):
 
     def value(self, value: Value) -> Array | None: ...
 
+    def arriving(self, value: Value) -> list[Array]:
+        """The gradients that the backward pass gave its operation. Only of a run that is not finite."""
+
+    def passed(self, value: Value, slot: int) -> Array | None:
+        """Likewise, the gradient that its operation gave one of its operands."""
+
+    def are_weights_finite(self) -> bool:
+        """Now, which is after the step's update."""
+
 
 @dataclass(eq=False, slots=True)
 class GradientEvent(Event):
@@ -64,6 +73,24 @@ class GradientEvent(Event):
     frozen: list[tuple[Stack, set[Value]]] = field(default_factory=list)
     """With no sources: where models were frozen, latest first, and their variables."""
     readings: Readings | None = None
+    searches_to_come: int = 0
+    """The readings go after the last of them."""
+    saw_backward_pass: bool = False
+    is_finite: bool = True
+    """Whether the target and the gradients are."""
+    finite_at: int | None = None
+    """Where only the weights show that something was not: the last step after which they were."""
+    step: int | None = None
+    """In a compiled step, whose runs are not all heard of: which one this is."""
+    is_due: bool | None = None
+    """Likewise, whether its turn has come to be searched."""
+
+    def forget_numbers(self) -> None:
+        """A compiled step has one event for all of its runs."""
+        self.readings = self.all_zero = self.finite_at = None
+        self.is_finite, self.is_due, self.saw_backward_pass, self.zeroed = True, False, False, set()
+        for source in self.sources:
+            source.norm = None
 
 
 @dataclass(eq=False, slots=True)

@@ -11,6 +11,7 @@ from tapewright.analysis import Flow, flowchart
 from tapewright.errors import UsageError
 from tapewright.findings import Finding, Level, Location, NotChecked, Report, Site
 from tapewright.findings.report import worst_of_each
+from tapewright.graph import NotFinite
 from tapewright.record import calls
 from tapewright.record.events import GradientEvent, UpdateEvent
 from tapewright.record.joining import Trips
@@ -35,6 +36,7 @@ class _Held:
     vanishes: bool = False
     update: UpdateEvent | None = None
     also_trained: set[Value] = field(default_factory=set)
+    step: int = 1
 
 
 class Examiner:
@@ -56,6 +58,10 @@ class Examiner:
         """The last search of each call."""
         self._held: dict[int, list[_Held]] = {}
         self._searching: _Held | None = None
+        self._not_finite: _Held | None = None
+        """It waits until its step is over, when the weights show whether it did harm."""
+        self._has_seen_harm = False
+        """From then on, what is not finite follows from that."""
         self._local = threading.local()
         self._told: set[tuple[Location, Level]] = set()
         self._drawn: set[Stack] = set()
@@ -67,10 +73,12 @@ class Examiner:
 
     @property
     def is_holding(self) -> bool:
-        return any(self._held.values())
+        return any(self._held.values()) or self._not_finite is not None
 
     def gradient(self, call: GradientEvent) -> bool:
         """Returns whether the call will be searched, so that its norms are worth measuring."""
+        if self._not_finite and self._not_finite.call.stack is call.stack:
+            self._search_not_finite()
         held = self._held.pop(threading.get_ident(), [])
         same_step = [earlier for earlier in held if _is_same_step(earlier.call, call)]
         self._search_all(earlier for earlier in held if earlier not in same_step)
@@ -78,12 +86,20 @@ class Examiner:
         for earlier in same_step:
             if earlier.call.target is call.target:
                 earlier.also_trained.update(source.node for source in call.sources)
-        vanishes = self._schedule.has_vanished(call)
-        due = self._schedule.is_call_due(call) or vanishes
+        schedule = self._schedule
+        step, vanishes = schedule.count(call), schedule.has_vanished(call)
+        is_first_harm = not (call.is_finite or self._not_finite or self._has_seen_harm)
+        is_first_harm = is_first_harm and schedule.is_due((call.stack, "not finite", len(self._told)))
+        due = any([schedule.is_call_due(call), schedule.has_gone_quiet(call), vanishes, is_first_harm])
         if due:
             partners = [other for other in recent if other.target is call.target]
             also_trained = {source.node for other in partners for source in other.sources}
-            same_step.append(_Held(call, vanishes, also_trained=also_trained))
+            waiting = _Held(call, vanishes, also_trained=also_trained, step=step)
+            call.searches_to_come += 1
+            if is_first_harm:
+                self._not_finite = waiting
+            else:
+                same_step.append(waiting)
         if same_step:
             self._held[threading.get_ident()] = same_step
         recent.append(call)
@@ -94,6 +110,9 @@ class Examiner:
     def update(self, update: UpdateEvent) -> None:
         call = calls.event_behind(update, list(self._recent()))
         if call is None:
+            return
+        if self._not_finite and self._not_finite.call is call:
+            self._not_finite.update = update
             return
         held = self._held.get(threading.get_ident(), [])
         waiting = next((entry for entry in held if entry.call is call), None)
@@ -108,11 +127,6 @@ class Examiner:
             held.remove(waiting)
             self._search(waiting)
 
-    def note_zeros(self, call: GradientEvent) -> None:
-        """One run of a compiled step was seen to have a gradient, or to have none."""
-        if self._schedule.has_vanished(call):
-            self._search(_Held(call, vanishes=True))
-
     def reconsider(self, stack: Stack) -> None:
         """A witness has news of the call that is made at this stack."""
         if view := self._views.get(stack):
@@ -122,6 +136,7 @@ class Examiner:
         """Stop waiting for updates."""
         while self._held:
             self._search_all(self._held.pop(next(iter(self._held))))
+        self._search_not_finite()
 
     def finish(self) -> None:
         if self._searching:  # a signal broke in
@@ -144,18 +159,36 @@ class Examiner:
         for held in waiting:
             self._search(held)
 
-    def _search(self, held: _Held) -> None:
+    def _search_not_finite(self) -> None:
+        held, self._not_finite = self._not_finite, None
+        if held and held.call.readings:
+            spoils_weights = not held.call.readings.are_weights_finite()
+            self._search(held, NotFinite(spoils_weights, held.call.finite_at))
+            self._has_seen_harm = spoils_weights or any(
+                f.symptom == "non-finite" for f in self.report.findings
+            )
+
+    def _search(self, held: _Held, not_finite: NotFinite | None = None) -> None:
         event, self._searching = held.call, held
         if event.zeroed and not held.vanishes:  # a dead ReLU on one batch cuts nothing
             event = replace(event, zeroed=set())
         with few_collections():
             view = calls.describe(event, self._trips, held.update, held.also_trained, vanishes=held.vanishes)
+            assert view.call.observed
+            view.call.observed.step, view.call.observed.not_finite = held.step, not_finite
+            quiet = self._schedule.quiet_since(event)
+            for source, asked in zip(view.call.sources, event.sources, strict=True):
+                source.quiet_since = quiet.get(asked.node)
             self.on_search(self._judge(view))
+        view.call.observed.not_finite = None  # its evidence goes with the readings
         self._views.pop(event.stack, None)
         self._views[event.stack] = view
         if len(self._views) > _VIEWS_KEPT:
             del self._views[next(iter(self._views))]
-        self._searching = event.readings = held.call.readings = None
+        self._searching = None
+        held.call.searches_to_come = max(held.call.searches_to_come - 1, 0)
+        if not held.call.searches_to_come:
+            event.readings = held.call.readings = None
 
     def _judge(self, view: View) -> Flow:
         event, call = view.event, view.call

@@ -49,6 +49,12 @@ class Trips:
             self._trips[key] = self._round_trips.escapes_feeding(entry.stack, passed=entry.passed)
         return self._trips[key]
 
+    def may_feed(self, origin: Place, entry: Place) -> bool:
+        """Whether what an expression takes in may be computed from the result of another."""
+        self.refresh()
+        given = (Place(entry.document, operand) for operand in operands(entry.node))
+        return any(self._round_trips.may_come_from(each, origin.node) for each in given)
+
     def is_tested_for_none(self, call: Place) -> bool:
         """Whether the functions that lead to this call compare anything of its result with None."""
         self.refresh()

@@ -12,7 +12,7 @@ from tapewright.record.positions import Stack
 from tapewright.record.steps import Observer, StepLimit
 from tapewright.record.values import Body
 
-_RUNS_EXAMINED = 4
+RUNS_EXAMINED = 4
 
 
 @dataclass(eq=False)
@@ -33,8 +33,8 @@ class Listener:
         self._count(1)
         return self.examiner.gradient(event)
 
-    def ran(self, body: Body, caller: Stack) -> bool:
-        """A graph does the same on every run, so only its first few, with their arguments, are examined.
+    def ran(self, body: Body, caller: Stack, *, is_look: bool) -> bool:
+        """A graph does the same on every run, so only the first few and the replayed are examined.
 
         Returns whether further runs can go unrecorded.
         """
@@ -43,13 +43,16 @@ class Listener:
             if isinstance(event, GradientEvent):
                 self._count(1)
                 self.examiner.note_run(caller, event)
-                if runs <= _RUNS_EXAMINED:
-                    self.examiner.gradient(event)
-            elif isinstance(event, UpdateEvent) and runs <= _RUNS_EXAMINED:
+        if is_look or runs <= RUNS_EXAMINED:
+            self.examine(body)
+        return runs > RUNS_EXAMINED and self.limit is None
+
+    def examine(self, body: Body) -> None:
+        for event in body.events:
+            if isinstance(event, GradientEvent):
+                self.examiner.gradient(event)
+            elif isinstance(event, UpdateEvent):
                 self.examiner.update(event)
-        if runs == _RUNS_EXAMINED + 1:
-            self.examiner.release()
-        return runs > _RUNS_EXAMINED and self.limit is None
 
     def _count(self, calls: int) -> None:
         self.report.gradient_calls = (self.report.gradient_calls or 0) + calls

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tapewright.record.events import GradientEvent
 from tapewright.record.positions import Stack
+from tapewright.record.values import Value
 
 ZERO_RUNS = 3
 """Runs in a row with only zeros, for a gradient that has never been anything else."""
 ZERO_RUNS_AFTER_FLOWING = 25
 """A clipped or hinged loss can rest for a while, so one that has flowed gets longer."""
+QUIET_RUNS = 8
+"""Runs in a row on which a source gets next to nothing while another gets a gradient."""
+_TINY, _SMALL = 1e-6, 1e-3
 _MAX_SHAPES = 10_000
 
 
@@ -21,6 +25,9 @@ class _Streak:
     zeros: int = 0
     has_flowed: bool = False
     last: GradientEvent | None = None
+    steps: int = 0
+    quiet: dict[Value, tuple[int, int]] = field(default_factory=dict)
+    """For each source that is: since which step, and for how many runs that were looked at."""
 
 
 class Schedule:
@@ -37,14 +44,39 @@ class Schedule:
 
     def is_call_due(self, call: GradientEvent) -> bool:
         """Any call that ran other lines than before, or lost other gradients, counts afresh."""
+        if call.is_due is not None:
+            return call.is_due
         lines = frozenset(node.stack for node in call.recording.nodes) if call.recording else None
         lost = tuple(source.missing for source in call.sources)
         return self.is_due(hash((call.stack, call.target.stack, lines, lost)))
 
+    def count(self, call: GradientEvent) -> int:
+        """Which step this is."""
+        streak = self._streak(call)
+        streak.steps = call.step or streak.steps + 1
+        return streak.steps
+
+    def has_gone_quiet(self, call: GradientEvent) -> bool:
+        if call.all_zero is not False:
+            return False
+        streak, quiet = self._streak(call), _quiet_sources(call)
+        if quiet or streak.quiet:
+            earlier = [streak.quiet.get(source, (streak.steps, 0)) for source in quiet]
+            streak.quiet = {s: (since, runs + 1) for s, (since, runs) in zip(quiet, earlier, strict=True)}
+        is_new = any(runs == QUIET_RUNS for _, runs in streak.quiet.values())
+        return is_new and self.is_due((call.stack, "quiet", len(quiet)))
+
+    def quiet_since(self, call: GradientEvent) -> dict[Value, int]:
+        quiet = self._streak(call).quiet.items()
+        return {source: since for source, (since, runs) in quiet if runs >= QUIET_RUNS}
+
+    def _streak(self, call: GradientEvent) -> _Streak:
+        return self._streaks.get(call.stack) or self._streaks.setdefault(call.stack, _Streak())
+
     def has_vanished(self, call: GradientEvent) -> bool:
         if call.all_zero is None:
             return False
-        streak = self._streaks.setdefault(call.stack, _Streak())
+        streak = self._streak(call)
         if not call.all_zero:
             streak.zeros, streak.has_flowed, streak.last = 0, True, None
             return False
@@ -57,3 +89,15 @@ class Schedule:
             streak for streak in self._streaks.values() if streak.has_flowed and streak.zeros >= ZERO_RUNS
         ]
         return [streak.last for streak in streaks if streak.last]
+
+
+def is_odd(call: GradientEvent) -> bool:
+    """Whether the next run is worth a look too."""
+    return bool(call.all_zero or _quiet_sources(call))
+
+
+def _quiet_sources(call: GradientEvent) -> list[Value]:
+    """The largest gradient shrinks too, as the last bias learns the mean, so a share of it is not enough."""
+    largest = max((source.norm or 0 for source in call.sources), default=0)
+    least = max(_TINY * largest, min(_TINY, _SMALL * largest))
+    return [source.node for source in call.sources if source.norm is not None and source.norm < least]

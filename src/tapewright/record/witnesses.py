@@ -20,6 +20,8 @@ class View(NamedTuple):
     place: Callable[[Stack], Place]
     nodes: Callable[[Value], list[Node]]
     """One for each time that the value takes part, since a compiled function may be called twice."""
+    may_feed: Callable[[Place, Place], bool]
+    """Going by the source: whether the first expression's result may go into the second."""
 
 
 class Witness:

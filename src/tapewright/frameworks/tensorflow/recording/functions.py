@@ -10,7 +10,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from tapewright.frameworks.tensorflow.recording import internals, zero_gradients
+from tapewright.frameworks.tensorflow.recording import internals
+from tapewright.frameworks.tensorflow.recording.journal import Journal
+from tapewright.frameworks.tensorflow.recording.looks import Looks
+from tapewright.frameworks.tensorflow.recording.readings import Run
 from tapewright.frameworks.tensorflow.recording.recorder import TAG, Recorder
 from tapewright.record.events import GradientEvent
 from tapewright.record.patches import Patches
@@ -18,14 +21,18 @@ from tapewright.record.stacks import Here, Stacks
 from tapewright.record.values import CALL, TOTAL, Body, Call, Event, Value
 
 _ROUTINE = "_tapewright_routine"
-_LOOKS = "_tapewright_looks"  # False for each run that its watch skips; asked on every run, so kept cheap
+_LOOKS = "_tapewright_looks"
+_WAIT = "_tapewright_wait"  # False for each run before the next checkpoint; asked on every run, so kept cheap
 _NO_WAIT = repeat(True)
 _UNSEEN = "_tapewright_takes_unseen_gradients"
+_CALLS_KEPT = 8
 CONTROL_FLOW = {"If", "StatelessIf", "Case", "StatelessCase", "While", "StatelessWhile"}
 
 
 def install(recorder: Recorder) -> None:
-    dispatcher = recorder.dispatcher
+    dispatcher, journal = recorder.dispatcher, Journal(recorder)
+    dispatcher.witnesses.append(journal)
+    note_run = journal.runs.append
 
     def traced(original: Callable[..., Any], function_type: Any, context: Any, graph: Any, *args: Any) -> Any:
         recorder.quietly(recorder.body_of, graph)
@@ -43,7 +50,7 @@ def install(recorder: Recorder) -> None:
         if thread.muted:
             return original(function, tensor_inputs, captured_inputs)
         is_eager = internals.is_eager()
-        is_due = is_eager and next(getattr(function, _LOOKS, _NO_WAIT), True)
+        is_due = is_eager and next(getattr(function, _WAIT, _NO_WAIT), True)
         routine = getattr(function, _ROUTINE, None)
         if (
             routine
@@ -53,14 +60,16 @@ def install(recorder: Recorder) -> None:
         ):
             for report in routine.reports:
                 report.gradient_calls += routine.gradient_calls
+            note_run((function, tensor_inputs, captured_inputs))
             return recorder.muting(original, function, tensor_inputs, captured_inputs)
-        watch = recorder.quietly(_before_call, recorder, function, is_due)
+        run = function, tensor_inputs, captured_inputs
+        is_look = bool(recorder.quietly(_before_call, recorder, journal, run, is_due))
         try:
             results = recorder.muting(original, function, tensor_inputs, captured_inputs)
         except Exception:  # a cut may be why: `py_function` gives zeros of the wrong shape
-            recorder.quietly(_after_call, recorder, function, tensor_inputs, [], None)
+            recorder.quietly(_after_call, recorder, run, [], is_look)
             raise
-        recorder.quietly(_after_call, recorder, function, tensor_inputs, results, watch)
+        recorder.quietly(_after_call, recorder, run, results, is_look)
         return results
 
     recorder.patches.wrap(*internals.FUNCTION_TRACED, traced)
@@ -139,26 +148,38 @@ def _seal(recorder: Recorder, graph: Any, here: Here) -> Body:
     return body
 
 
-def _before_call(recorder: Recorder, function: Any, is_due: bool) -> zero_gradients.Watch | None:
+def _before_call(recorder: Recorder, journal: Journal, run: Run, is_due: bool) -> bool:
+    """Returns whether the run was replayed."""
+    dispatcher, function = recorder.dispatcher, run[0]
     body: Body | None = getattr(function.graph, TAG, None)
-    if body is None or not body.events or not tf.executing_eagerly():
-        return None
-    recorder.dispatcher.before_step(
-        next((e.stack for e in body.events if isinstance(e, GradientEvent)), None)
-    )
-    if not is_due:
-        return None
-    recorder.dispatcher.before_run(body)
-    return zero_gradients.watch(function.graph, body)
+    if body is None or not body.events or not tf.executing_eagerly() or not dispatcher.is_heard:
+        return False
+    dispatcher.before_step(next((e.stack for e in body.events if isinstance(e, GradientEvent)), None))
+    looks: Looks | None = getattr(function, _LOOKS, None)
+    if looks is None or looks.listeners is not dispatcher.listeners:
+        looks, is_due = Looks(journal, dispatcher.listeners), True
+        setattr(function, _LOOKS, looks)
+    is_look = False
+    if is_due:
+        with dispatcher.lock:
+            dispatcher.before_run(body)
+            journal.checkpoint([run])
+            is_look = looks.after_checkpoint(run, body)
+        setattr(function, _WAIT, repeat(False, looks.runs_to_skip(run, body)))
+    journal.runs.append(run)
+    return is_look
 
 
-def _after_call(
-    recorder: Recorder, function: Any, inputs: Any, results: Any, watch: zero_gradients.Watch | None
-) -> None:
+def _after_call(recorder: Recorder, run: Run, results: Any, is_look: bool) -> None:
+    function, inputs, _ = run
     here, graph, traced = recorder.here(), internals.current_graph(), function.graph
     arguments = tuple([recorder.node_of(tensor, here) for tensor in inputs])
     flat = [results] if isinstance(results, tf.Tensor) else tf.nest.flatten(results, expand_composites=True)
     tensors = [tensor for tensor in flat if isinstance(tensor, tf.Tensor) and tensor.dtype is not tf.resource]
+    for kept in recorder.thread.kept.values():
+        kept.tensors += inputs, tensors
+        if graph is None and len(kept.calls) < _CALLS_KEPT:
+            kept.calls.append(run)
     body: Body | None = getattr(traced, TAG, None)
     if body is None:
         _note_unseen(recorder, traced, here)
@@ -176,11 +197,7 @@ def _after_call(
     if body.events and graph is not None:
         hold_for_execution(recorder, graph, body.events)
     elif body.events:
-        setattr(function, _ROUTINE, recorder.dispatcher.ran(body, here.stack))
-        if watch:
-            for call in watch.after_run(tensors):
-                recorder.dispatcher.note_zeros(call)
-            setattr(function, _LOOKS, repeat(False, watch.runs_to_skip()))
+        setattr(function, _ROUTINE, recorder.dispatcher.ran(body, here.stack, is_look=is_look))
 
 
 def _note_unseen(recorder: Recorder, graph: Any, here: Here) -> None:

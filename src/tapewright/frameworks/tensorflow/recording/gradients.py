@@ -9,12 +9,18 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tapewright.frameworks.tensorflow.recording import backward, functions, internals, operations, tapes
-from tapewright.frameworks.tensorflow.recording.backward import BackwardPass
-from tapewright.frameworks.tensorflow.recording.readings import Kept, Readings
+from tapewright.frameworks.tensorflow.recording import (
+    backward,
+    functions,
+    internals,
+    numbers,
+    operations,
+    replay,
+    tapes,
+)
+from tapewright.frameworks.tensorflow.recording.readings import BackwardStep, Kept, Taken
 from tapewright.frameworks.tensorflow.recording.recorder import TAG, Recorder, is_array
 from tapewright.record.events import GradientEvent, Recording
-from tapewright.record.positions import Stack
 from tapewright.record.stacks import Here
 from tapewright.record.values import GRADIENT, TOTAL, Gradient, Value
 
@@ -37,7 +43,6 @@ def install(recorder: Recorder) -> None:
 class _Hooks:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
-        self._gave_zeros: set[Stack] = set()
 
     def from_tape(self, original: Callable[..., Any], tape: Any, *args: Any, **kwargs: Any) -> Any:
         recorder, take = self._recorder, partial(original, tape, *args, **kwargs)
@@ -70,7 +75,8 @@ class _Hooks:
             return take()
         if not self._is_nested(request) and tf.executing_eagerly():
             recorder.dispatcher.before_step(here.stack)
-        seen = thread.backward = BackwardPass(looks_for_zeros=here.stack in self._gave_zeros)
+        seen: list[BackwardStep] = []
+        thread.backward = seen, request.kept.is_whole
         try:
             gradients = recorder.muting(take)
         except Exception as error:
@@ -86,35 +92,33 @@ class _Hooks:
         return any(other is not request.recording for other in self._recorder.thread.recordings)
 
     def _record(
-        self, request: _Request, here: Here, seen: BackwardPass, result: Any, error: Exception | None
+        self, request: _Request, here: Here, seen: list[BackwardStep], result: Any, error: Exception | None
     ) -> None:
         dispatcher, graph = self._recorder.dispatcher, internals.current_graph()
         call = self._describe(request, here, error)
         gradients = [None] * len(call.sources) if result is None else tf.nest.flatten(result)
-        values = [getattr(gradient, "values", gradient) for gradient in gradients]  # sparse ones hold theirs
+        values = list(map(numbers.dense_part, gradients))
         self._tag(call, values, here, graph)
         if any(source.missing for source in call.sources):
-            call.refused = seen.refused
+            call.refused = backward.refusals(seen)
+        sources = tf.nest.flatten(request.sources)
         with internals.untaped():
-            dispatcher.show_gradient(request.target, tf.nest.flatten(request.sources), gradients)
+            dispatcher.show_gradient(request.target, sources, gradients)
+        handles = [h for each in sources if internals.is_variable(each) for h in internals.handles(each)]
+        taken = Taken(call, tf.nest.flatten(request.target), handles, values, request.kept, seen)
+        taken.is_nested = self._is_nested(request)
         if graph is not None:
+            replay.note_taken(graph, taken)
             functions.hold_for_execution(self._recorder, graph, [call])
             return
-        tensors = [value for value in values if isinstance(value, tf.Tensor)]
-        if tensors and not self._is_nested(request):
-            call.all_zero = backward.are_all_zero(tensors, request.target)
-        if call.all_zero:
-            call.zeroed = seen.zeroed
-            self._gave_zeros.add(call.stack)
-        else:
-            self._gave_zeros.discard(call.stack)
+        taken.watch(_itself)
 
-        def measure() -> None:
-            call.readings = Readings(request.kept, backward.numbers)
-            for source, value in zip(call.sources, values, strict=True):
-                source.norm = backward.norm(value)
+        def read() -> None:
+            readings = taken.read(_itself, self._recorder.not_finite)
+            for run in request.kept.calls:
+                readings.add(replay.inside(run))
 
-        dispatcher.gradient(call, measure)
+        dispatcher.gradient(call, read)
 
     def _describe(self, request: _Request, here: Here, error: Exception | None) -> GradientEvent:
         targets = tuple(self._target(value, here) for value in tf.nest.flatten(request.target))
@@ -151,3 +155,7 @@ class _Hooks:
 def _asks_for_zeros(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
     options = [*args, kwargs.get("unconnected_gradients")]
     return any(o is tf.UnconnectedGradients.ZERO or (isinstance(o, str) and o == "zero") for o in options)
+
+
+def _itself(tensor: Any) -> Any:
+    return tensor

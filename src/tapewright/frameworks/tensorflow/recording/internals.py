@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from types import FrameType, ModuleType
 from typing import Any
 
+from tensorflow.core.framework import tensor_shape_pb2, types_pb2
 from tensorflow.python import pywrap_tfe
 from tensorflow.python.autograph.impl import api as autograph
 from tensorflow.python.eager import backprop, context, execute, record
 from tensorflow.python.eager.polymorphic_function import concrete_function, tracing_compilation
-from tensorflow.python.framework import constant_op, error_interpolation, ops
+from tensorflow.python.framework import (
+    constant_op,
+    error_interpolation,
+    errors,
+    ops,
+    tensor_shape,
+    tensor_util,
+)
 from tensorflow.python.ops import resource_variable_ops, script_ops
-
-from tapewright.graph import Shape
 
 EagerTensor = ops.EagerTensor
 PlainVariable = resource_variable_ops.ResourceVariable
@@ -41,12 +47,79 @@ CAPTURE = "captured_value"
 is_eager: Callable[[], bool] = context.executing_eagerly
 _read_eager = EagerTensor._numpy
 dtype_code: Callable[[Any], int] = EagerTensor._datatype_enum
-eager_shape: Callable[[Any], Shape] = EagerTensor._shape_tuple
+eager_shape: Callable[[Any], tuple[int, ...]] = EagerTensor._shape_tuple
 
 
 def read(tensor: Any) -> Any:
     """An eager tensor's value, without a copy and without being recorded as an escape."""
     return _read_eager(tensor)
+
+
+def run_op(op: str, inputs: Sequence[Any], attributes: tuple[Any, ...], outputs: int = 1) -> list[Any]:
+    """Eagerly, and unseen by tapes and callbacks. `attributes` has names and values by turns."""
+    return execute.quick_execute(op, outputs, inputs, attributes, context.context()) or []
+
+
+def attributes(op: Any) -> dict[str, Any]:
+    """Those of a graph's operation, as `run_op` takes them."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, tensor_shape_pb2.TensorShapeProto):
+            return None if value.unknown_rank else tensor_shape.TensorShape(value).as_list()
+        return (
+            list(map(plain, value)) if isinstance(value, list) else getattr(value, "as_datatype_enum", value)
+        )
+
+    return {each.name: plain(op.get_attr(each.name)) for each in op.op_def.attr}
+
+
+def constant_of(op: Any) -> Any:
+    """The value of a graph's `Const`, or None if NumPy has no such type."""
+    proto = op.get_attr("value")
+    if proto.dtype in (types_pb2.DT_VARIANT, types_pb2.DT_RESOURCE):
+        return None
+    return constant_op.convert_to_eager_tensor(tensor_util.MakeNdarray(proto), context.context(), proto.dtype)
+
+
+def is_stateful(op: Any) -> bool:
+    return bool(op._is_stateful)
+
+
+def graph_named(op: Any, function: Any) -> Any:
+    """The graph that an attribute of a call, a condition or a loop names."""
+    graph = op.graph
+    while (found := graph._get_function(function.name)) is None:
+        graph = graph.outer_graph
+    return found.graph
+
+
+def operation_count(graph: Any) -> int:
+    return int(graph.num_operations())
+
+
+def is_handle(tensor: Any) -> bool:
+    """Whether it is that of a variable, and not of an iterator or a table."""
+    is_resource = type(tensor) is EagerTensor and dtype_code(tensor) == types_pb2.DT_RESOURCE
+    return is_resource and len(getattr(tensor._handle_data, "shape_and_type", ())) == 1
+
+
+def read_variable(handle: Any) -> Any:
+    """None for a symbolic handle, or a variable that has no value yet."""
+    if not is_handle(handle):
+        return None
+    try:
+        return run_op("ReadVariableOp", [handle], ("dtype", handle._handle_data.shape_and_type[0].dtype))[0]
+    except errors.OpError:
+        return None
+
+
+def new_variable(value: Any) -> Any:
+    """The handle of a variable that no tape, strategy or model hears of."""
+    dtype = "dtype", dtype_code(value)
+    options = "container", "", "shared_name", context.anonymous_name(), *dtype, "shape", None
+    (handle,) = run_op("VarHandleOp", [], options)
+    run_op("AssignVariableOp", [handle, value], dtype, 0)
+    return handle
 
 
 def thread_op_callbacks() -> list[Callable[..., None]]:

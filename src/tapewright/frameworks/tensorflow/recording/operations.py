@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Callable, Sequence
 from types import FrameType
@@ -10,7 +11,7 @@ from typing import Any
 import tensorflow as tf
 
 from tapewright.frameworks.tensorflow.kinds import SOFTMAXES
-from tapewright.frameworks.tensorflow.recording import functions, internals, py_functions
+from tapewright.frameworks.tensorflow.recording import functions, internals, numbers, py_functions
 from tapewright.frameworks.tensorflow.recording.gradient_table import cut_by
 from tapewright.frameworks.tensorflow.recording.recorder import RENAMED, TAG, Recorder
 from tapewright.record.stacks import Here
@@ -20,6 +21,9 @@ _READS_NO_VALUES = {"Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike", 
 _READS_VARIABLE = {"ReadVariableOp", "ResourceGather", "ResourceGatherNd"}
 _UPDATES = ("AssignAddVariableOp", "AssignSubVariableOp", "ResourceApply", "ResourceSparseApply")
 _PIPELINE = ("Dataset", "Iterator", "Optional")
+_MAY_NOT_BE_FINITE = {"RealDiv", "Log", "Log1p", "Sqrt", "Rsqrt", "Exp", "Pow", "Reciprocal", "Mean", "Atanh"}
+_ALWAYS_KEPT = 4_096
+"""Numbers in a tensor, on a tape that has recorded too much to keep it all."""
 _SAME_VALUE = {ARGUMENT, "Identity", "IdentityN", "Cast", "EagerPyFunc"}
 
 
@@ -77,8 +81,6 @@ def _record(
         if parents and op.startswith(("Assign", "Resource")):
             _write(recorder, op, parents, here, graph)
         return
-    for kept in recorder.thread.kept.values():
-        kept.tensors += inputs, outputs
     if op in _READS_VARIABLE:
         parents += _content(parents[0])
     if op == "SoftmaxCrossEntropyWithLogits":
@@ -92,6 +94,16 @@ def _record(
             node.cut = _cut(node, tensor)
     if op == "EagerPyFunc":
         py_functions.record_op(recorder, outputs)
+    if tapes := recorder.thread.kept:
+        size = 0 if graph is not None else math.prod(node.shape)  # type: ignore[arg-type]
+        for kept in tapes.values():
+            kept.size += size
+            if kept.is_whole or size <= _ALWAYS_KEPT:
+                kept.tensors += (inputs, outputs) if kept.is_whole else (outputs,)
+    elif op in _MAY_NOT_BE_FINITE and not numbers.is_finite(outputs[0]):
+        for tensor in (*inputs, *outputs):
+            if (value := getattr(tensor, TAG, None)) and numbers.is_numeric(tensor):
+                recorder.not_finite[value] = numbers.array(tensor)
 
 
 def _parents(recorder: Recorder, inputs: Sequence[Any], here: Here, caller: FrameType) -> tuple[Value, ...]:

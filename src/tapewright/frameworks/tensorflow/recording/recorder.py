@@ -13,8 +13,8 @@ import tensorflow as tf
 from tapewright.frameworks.tensorflow.recording import internals
 from tapewright.frameworks.tensorflow.recording.internals import EagerTensor
 from tapewright.frameworks.tensorflow.recording.readings import TAG as TAG
-from tapewright.frameworks.tensorflow.recording.readings import Kept
-from tapewright.graph import Shape
+from tapewright.frameworks.tensorflow.recording.readings import BackwardStep, Kept
+from tapewright.graph import Array, Shape
 from tapewright.record.dispatcher import Dispatcher
 from tapewright.record.events import Recording, Requested
 from tapewright.record.stacks import NO_FRAMES, Here
@@ -41,8 +41,8 @@ class ThreadState(threading.local):
         """Inside `predict`, whose many escapes are recorded as one."""
         self.py_function: Any = None
         """The `py_function` whose op is about to be made."""
-        self.backward: Any = None
-        """What the running backward pass has shown."""
+        self.backward: tuple[list[BackwardStep], bool] | None = None
+        """The steps of the running backward pass, and whether there is room for their tensors."""
         self.recordings: tuple[Recording, ...] = ()
         self.tapes: tuple[ScopeId, ...] = ()
         self.kept: dict[Recording, Kept] = {}
@@ -55,6 +55,8 @@ class Recorder:
         self.dispatcher, self.patches, self.framework = dispatcher, dispatcher.patches, framework
         self.here, self.history = dispatcher.stacks.here, dispatcher.history
         self.graphs: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
+        self.not_finite: weakref.WeakKeyDictionary[Value, Array] = weakref.WeakKeyDictionary()
+        """Outside any tape: the operands and results of operations that gave a NaN or an infinity."""
         self.on_op: Callable[..., None] = lambda *_, **__: None
         self._listening: dict[int, _Callbacks] = {}
         self._state: ThreadState | None = None

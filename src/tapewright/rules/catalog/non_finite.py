@@ -1,0 +1,207 @@
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tapewright.analysis import Fault, Flow
+from tapewright.analysis.lines import Lines, as_passed
+from tapewright.analysis.non_finite import Made, Origin, Search, not_finite
+from tapewright.graph import Array, Edge, GradientCall, Node, NotFinite, Op, upstream
+from tapewright.graph.facts.host import HostWarning
+from tapewright.rules.rule import Rule
+from tapewright.rules.wording import Step, Wording, Words
+from tapewright.source.places import callee_name
+
+_TESTS = {"is_nan", "isnan", "is_finite", "isfinite", "is_inf", "isinf", "nan_to_num"}
+_HUGE = 1e12
+_SMALLER_STEPS = "lower the learning rate, clip the gradients, or scale the inputs and targets."
+_RUN_EAGERLY = "run the step without compiling it, and with a small batch, so that each operation is seen."
+_REMEDIES = {
+    "log": "keep its input above zero, as in `log(x + 1e-8)`.",
+    "sqrt": "keep its input above zero, as in `sqrt(x + 1e-12)`.",
+    "pow": "keep the base above zero, or use a whole exponent.",
+    "exp": "bound its input, or stay with logarithms, as `log_softmax`, `softplus` and `logsumexp` do.",
+    "mean": "leave out a selection that is empty, or divide its sum by a count of at least 1.",
+}
+
+
+@dataclass(kw_only=True)
+class NonFinite(Fault):
+    seen: NotFinite
+    origin: Origin | None
+    warning: HostWarning | None = None
+
+
+def find(flow: Flow) -> Iterator[NonFinite]:
+    call = flow.call
+    seen = call.observed.not_finite if call.observed else None
+    if seen is None or (not seen.spoils_weights and _is_expected(flow)):
+        return
+    origin, lines, warning = Search(flow).origin(), Lines(call), None
+    if origin is None or (_weight_read(origin.node) and call.observed and call.observed.step > 1):
+        place = call.update.place if origin and call.update else call.place
+    elif origin.made is Made.BEFORE:
+        behind = upstream([origin.node])
+        warning = next(
+            (w for w in call.facts_of(HostWarning) if not behind.keys().isdisjoint(w.entries)), None
+        )
+        weight = _weight_read(origin.node)
+        place = (
+            warning.place if warning else lines.made(weight) if weight else lines.ran(as_passed(origin.node))
+        )
+    else:
+        place = lines.ran(origin.node)
+    yield NonFinite(
+        "non-finite", "non-finite", place, call.sources, seen=seen, origin=origin, warning=warning
+    )
+
+
+def _is_expected(flow: Flow) -> bool:
+    """Loss scaling overflows on purpose, and a program that tests for NaN knows of it."""
+    values = (flow.call.value(node) for node in flow.gets_gradient)
+    if any(each is not None and each.dtype.name == "float16" for each in values):
+        return True
+    trees = {place.document.tree for place in flow.call.place.stack}
+    return any(callee_name(node) in _TESTS for tree in trees for node in ast.walk(tree))
+
+
+def _weight_read(node: Node) -> Node | None:
+    return next((edge.tail for edge in node.inputs if edge.tail.op is Op.VARIABLE), None)
+
+
+def describe(fault: NonFinite, wording: Wording) -> Words:
+    call, origin, seen = wording.call, fault.origin, fault.seen
+    assert call.observed
+    step, loss = call.observed.step, call.value(call.graph.target)
+    what = "the loss" if loss is not None and not_finite(loss).any() else "the gradient"
+    headline = f"{what} is not finite at step {step}"
+    story: list[Step] = []
+    if origin is None:
+        label, help = "the operation that made it was not seen", _RUN_EAGERLY
+        if seen.finite_at is not None:
+            headline = f"the weights are finite after step {seen.finite_at}, and not after step {step}"
+            label = "these steps could not be run again with the same result"
+    elif origin.made is Made.BEFORE:
+        label, help, story = _brought_in(fault, origin, wording)
+    else:
+        label, help = _arithmetic(call, origin), _remedy(call, origin)
+    if origin and origin.turns_nan:
+        story.append((wording.lines.ran(origin.turns_nan), "here the infinity becomes a NaN"))
+    if origin and origin.is_masked:
+        label += "; a mask keeps that from the loss, and not from the gradient"
+        help = "replace the masked elements before this operation too, with a value that is safe for it."
+    outcome = "so the weights are no longer finite" if seen.spoils_weights else f"so {what} is not finite"
+    is_harmless = what == "the gradient" and not seen.spoils_weights
+    return Words(label, help, story, headline, "warning" if is_harmless else "error", outcome)
+
+
+def _brought_in(fault: NonFinite, origin: Origin, wording: Wording) -> tuple[str, str, list[Step]]:
+    share = _share(origin)
+    if fault.warning:
+        arrives = as_passed(origin.node).place
+        help = "keep its divisor or its argument away from zero, or leave such rows out."
+        return f"NumPy warned here: {fault.warning.message}", help, [(arrives, f"so this is given {share}")]
+    if weight := _weight_read(origin.node):
+        return f"`{weight.name or 'a variable'}` holds {share} before the forward pass", _SMALLER_STEPS, []
+    if origin.node.is_operation and any(edge.tail in wording.flow.live for edge in origin.node.inputs):
+        return f"this gives {share}, and what it does inside was not seen", _RUN_EAGERLY, []
+    return f"a value comes in here with {share}", "drop or fill those elements before they are used.", []
+
+
+def _share(origin: Origin) -> str:
+    wrong = origin.numbers[not_finite(origin.numbers)]
+    kind = "NaN" if wrong[0] != wrong[0] else str(wrong[0])
+    return (
+        kind if origin.numbers.size == 1 else f"{kind} in {wrong.size:,} of {origin.numbers.size:,} elements"
+    )
+
+
+def _operands(call: GradientCall, origin: Origin) -> list[float] | None:
+    """Those of the first element that went wrong. None unless the operation works element by element."""
+    values = [call.value(edge.tail) for edge in origin.node.inputs if edge.tail.smooth]
+    wrong = not_finite(origin.numbers)
+    if not all(each is not None and each.size and each.ndim <= wrong.ndim for each in values):
+        return None
+    if origin.node.op in (Op.MATMUL, Op.SUM):
+        return None
+    index = [int(axis[0]) for axis in wrong.nonzero()] if wrong.ndim else []
+    picks = [(each, index[len(index) - each.ndim :]) for each in values if each is not None]
+    return [_element(each, at) for each, at in picks]
+
+
+def _element(array: Array, index: list[int]) -> float:
+    """As broadcasting would pick it."""
+    return float(array[tuple(min(at, size - 1) for at, size in zip(index, array.shape, strict=True))].real)
+
+
+def _largest(call: GradientCall, node: Node) -> float:
+    values = (call.value(edge.tail) for edge in node.inputs if edge.tail.smooth)
+    return max((float(abs(each).max()) for each in values if each is not None and each.size), default=0.0)
+
+
+def _arithmetic(call: GradientCall, origin: Origin) -> str:
+    name, operands = f"`{origin.node.name}`", _operands(call, origin)
+    if operands:
+        given = " and ".join(f"{each:.3g}" for each in operands)
+    else:
+        given = (
+            f"numbers as large as {largest:.3g}" if (largest := _largest(call, origin.node)) else "nothing"
+        )
+    if origin.made is Made.BACKWARD:
+        return f"the gradient of {name} at {given} is {_share(origin)}"
+    return f"{name} of {given} gives {_share(origin)}"
+
+
+def _remedy(call: GradientCall, origin: Origin) -> str:
+    node = origin.node
+    if _HUGE < _largest(call, node) < float("inf"):
+        return _SMALLER_STEPS
+    if origin.made is Made.FORWARD and _largest(call, node) == float("inf"):
+        return "mask with a large finite number, such as -1e9, in place of an infinity."
+    if node.op is Op.LOG and any(each.op is Op.SOFTMAX for each in upstream([node], _is_plain)):
+        return "take `log_softmax` of the logits: a softmax rounds small probabilities to zero."
+    if node.op is Op.DIVIDE:
+        return "keep the divisor away from zero, as in `x / (y + 1e-8)`."
+    return _REMEDIES.get(node.function, "keep its input within the range where it and its slope are finite.")
+
+
+def _is_plain(edge: Edge) -> bool:
+    return edge.head.op in (Op.LOG, Op.MOVE, Op.INDEX, Op.IDENTITY, Op.RESULT, Op.SUM, Op.MULTIPLY)
+
+
+RULE = Rule(
+    name="non-finite",
+    summary="A NaN or an infinity reaches the loss or a gradient.",
+    explanation="""
+        One such number spoils every weight that it is applied to, and the run never recovers. The finding
+        names the operation that first made it from finite operands, with those and the step. That may be in
+        the backward pass: a square root of 0 is fine, and its slope is not. A `where` does not help by
+        itself, since the branch that it drops still gets a gradient, and zero times NaN is NaN. If the data
+        brought it in, the finding names where it enters, or the line at which NumPy warned of it.
+
+        It is a warning while the loss and the weights stay finite. Nothing is said of one that is masked and
+        reaches neither the loss nor a gradient. Nor of one that leaves the weights finite, in float16 or in a
+        program that tests for NaN. Only `run` finds it.
+    """,
+    remedies=(
+        "Add a small number under a root or a logarithm, and to a divisor.",
+        "Use `log_softmax`, and losses that take logits.",
+        "Mask twice: `tf.where(ok, f(tf.where(ok, x, 1.0)), 0.0)`.",
+        "If the numbers grow until they overflow, lower the learning rate or clip the gradients.",
+    ),
+    example="""
+          import tensorflow as tf
+
+          points = tf.Variable([[0.0, 1.0], [2.0, 0.5], [1.0, 3.0]])
+
+          with tf.GradientTape() as tape:
+              squares = tf.reduce_sum((points[:, None] - points) ** 2, axis=-1)
+        -     loss = tf.reduce_mean(tf.sqrt(squares))
+        +     loss = tf.reduce_mean(tf.sqrt(squares + 1e-12))
+          points.assign_sub(0.1 * tape.gradient(loss, points))
+    """,
+    describe=describe,
+    find=find,
+    needs_running=True,
+)
