@@ -33,6 +33,7 @@ ATTRIBUTES: dict[str, Member] = {}
 _T = TypeVar("_T")
 _STORED = "<stored>"
 _CHOICES = DISCRETE | {Op.KEY, Op.CONDITION}
+_KEEPS_SHAPE = {Op.IDENTITY, Op.CAST, Op.COPY, Op.RESULT, Op.COLLECT, Op.LABEL, Op.NEGATE, Op.MAP, Op.SQUASH}
 _is_learned, _is_symbolic = attrgetter("learned"), attrgetter("symbolic")  # for the hottest two lines
 
 
@@ -240,7 +241,7 @@ class Data(AbstractNode, Value):
 
     def elements(self, m: Machine) -> Items:
         part = m.alias(self)
-        part.whole = self
+        part.whole, part.shape = self, self.shape[1:] if self.shape else None
         return Items([part], exact=False)
 
     def enter(self, m: Machine) -> Value:
@@ -388,12 +389,15 @@ class Machine(ABC):
         unsure, others = self.leaves(maybe) if maybe else ((), ())
         node = Data(self, kind, op, tuple(sure), tuple(unsure))
         self.learned_nodes += node.learned and op not in PASSIVE
+        if sure and sure[0].shape is not None and op in _KEEPS_SHAPE and inputs == sure[:1]:
+            node.shape = sure[0].shape
         if objects or others:  # an object's methods can reach anything
             node.wild = node.foreign = True
         return node
 
     def scalar(self, node: Data, *, only_if: bool = True) -> Data:
         node.is_scalar = only_if
+        node.shape = () if only_if else node.shape
         return node
 
     def plain(self) -> Data:

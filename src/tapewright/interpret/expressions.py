@@ -6,9 +6,9 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
-from tapewright.interpret import functions, loops, operators, options
+from tapewright.interpret import functions, loops, operators, options, shapes
 from tapewright.interpret.containers import Mapping, Sequence, Slice
-from tapewright.interpret.core import NONE, Arguments, Const, Items, Machine, Value
+from tapewright.interpret.core import NONE, Arguments, Const, Data, Items, Machine, Value
 from tapewright.interpret.scopes import scope_of
 
 
@@ -96,6 +96,14 @@ def _named(m: Machine, node: ast.NamedExpr) -> Value:
     return value
 
 
+def _subscript(m: Machine, node: ast.Subscript) -> Value:
+    whole, key = evaluate(m, node.value), evaluate(m, node.slice)
+    part = whole.item(m, key)
+    if isinstance(whole, Data) and isinstance(part, Data) and part.whole is whole:
+        part.shape = shapes.indexed(shapes.of(whole), key, node.slice)
+    return part
+
+
 def _slice(m: Machine, node: ast.Slice) -> Value:
     return Slice([evaluate(m, bound) if bound else NONE for bound in (node.lower, node.upper, node.step)])
 
@@ -131,7 +139,7 @@ _HANDLERS: dict[type, Callable[[Machine, Any], Value]] = {
     ast.Constant: lambda m, node: Const(node.value),
     ast.Name: lambda m, node: scope_of(m).lookup(m, node.id),
     ast.Attribute: lambda m, node: evaluate(m, node.value).get(m, node.attr),
-    ast.Subscript: lambda m, node: evaluate(m, node.value).item(m, evaluate(m, node.slice)),
+    ast.Subscript: _subscript,
     ast.Call: _call,
     ast.BinOp: lambda m, node: operators.binary(m, node.op, evaluate(m, node.left), evaluate(m, node.right)),
     ast.UnaryOp: lambda m, node: operators.unary(m, node.op, evaluate(m, node.operand)),

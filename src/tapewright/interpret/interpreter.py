@@ -9,6 +9,7 @@ from tapewright.interpret import (  # noqa: F401
     command_lines,
     expressions,
     numpy_library,
+    shapes,
     standard_library,
     statements,
     unknowns,
@@ -44,7 +45,9 @@ class Interpreter(Machine):
         numbers = [option for option in options if isinstance(option, Const) and not is_none(option)]
         others = [option for option in options if option not in data and option not in numbers]
         if data or numbers:
-            others.append(self._merge(data) if data else self.plain())
+            merged = self._merge(data) if data else self.plain()
+            merged.shape = shapes.common(map(shapes.of, (*data, *numbers)))
+            others.append(merged)
         return others[0] if len(others) == 1 else Choice(others)
 
     def _join_items(self, options: list[Items]) -> Items:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
-from tapewright.graph import GradientCall, LayerUse, Op
+from tapewright.graph import GradientCall, LayerUse, Op, Shape
 from tapewright.source.places import Place
 
 
@@ -61,6 +61,10 @@ class AbstractNode:
     is_statistic = False
     """A layer's own state that is not trained, and that the layer surely has."""
     integer = False
+    shape: Shape = None
+    """As far as the source proves it."""
+    axes: tuple[int, ...] | None = None
+    """As in `Node.axes`."""
     is_scalar = False
     """False where it is not known to be one."""
     number: float | None = None

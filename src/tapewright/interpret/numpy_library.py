@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tapewright.graph import Op
 from tapewright.graph.ops import host_op
+from tapewright.interpret import array_shapes
 from tapewright.interpret.core import ATTRIBUTES, METHODS, Arguments, Data, Machine, Value
 from tapewright.interpret.nodes import Kind
 from tapewright.interpret.symbols import FAMILIES, FUNCTIONS, SPELLINGS, UNDECLARED, Symbol, registers
@@ -67,17 +68,22 @@ def _numpy(m: Machine, tensor: Data, args: Arguments) -> Value:
 
 @registers(METHODS, "tolist item")
 def _to_python(m: Machine, array: Data, args: Arguments) -> Value | None:
-    return m.node(Kind.UNKNOWN, Op.IDENTITY, [array]) if array.kind is Kind.HOST else None
+    if array.kind is not Kind.HOST:
+        return None
+    result = m.node(Kind.UNKNOWN, Op.IDENTITY, [array])
+    result.shape = None  # lists add and multiply in their own way
+    return result
 
 
 def _array_method(name: str) -> None:
     @registers(METHODS, name)
     def method(m: Machine, array: Data, args: Arguments) -> Value:
+        operands = [array, *args.everything]
         if array.kind is Kind.UNKNOWN:  # it may be a distribution, whose `mean` is computed on demand
-            return m.node(Kind.UNKNOWN, Op.UNKNOWN, [array, *args.everything])
-        return _named(
-            m, name, [array, *args.everything], args.get(0, "axis"), on_host=array.kind is Kind.HOST
-        )
+            result = m.node(Kind.UNKNOWN, Op.UNKNOWN, operands)
+        else:
+            result = _named(m, name, operands, args.get(0, "axis"), on_host=array.kind is Kind.HOST)
+        return array_shapes.of_method(result, array, name, args)
 
 
 for _name in f"{_ARRAY_METHODS} sum mean max min std var prod argmax argmin argsort".split():
@@ -91,4 +97,6 @@ def _description(m: Machine, value: Data, args: Arguments) -> Value:
 
 @registers(ATTRIBUTES, "T")
 def _transposed(m: Machine, array: Data, args: Arguments) -> Value:
-    return m.compute(Op.MOVE, [array])
+    result = m.compute(Op.MOVE, [array])
+    result.function, result.shape = "transpose", array.shape and array.shape[::-1]
+    return result

@@ -7,8 +7,8 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from tapewright.graph import PASSIVE, Op
-from tapewright.interpret import options
+from tapewright.graph import PASSIVE, Op, Shape
+from tapewright.interpret import options, shapes
 from tapewright.interpret.containers import Mapping, Sequence
 from tapewright.interpret.core import Arguments, Const, Data, Items, Machine, Value
 from tapewright.interpret.nodes import AbstractNode, Kind
@@ -49,13 +49,20 @@ def binary(m: Machine, op: ast.operator, left: Value, right: Value) -> Value:
     return arithmetic(m, _OPS.get(type(op), Op.OTHER), [left, right])
 
 
+def _shape(op: Op, operands: list[Value] | tuple[Value, ...]) -> Shape:
+    given = map(shapes.of, operands)
+    return shapes.product(*given) if op is Op.MATMUL else shapes.broadcast(given)
+
+
 def arithmetic(m: Machine, op: Op, operands: list[Value]) -> Data:
     """With one input for each operand, in order, so that signs and scales can be read off."""
-    if not any(isinstance(each, Data) and (each.inputs or each.kind is not Kind.HOST) for each in operands):
-        return m.compute(op, operands)
-    inputs = tuple(_operand(m, each) for each in operands)
-    result = m.compute(op, inputs)
-    result.inputs = inputs
+    if any(isinstance(each, Data) and (each.inputs or each.kind is not Kind.HOST) for each in operands):
+        inputs = tuple(_operand(m, each) for each in operands)
+        result = m.compute(op, inputs)
+        result.inputs = inputs
+    else:
+        result = m.compute(op, operands)
+    result.shape = _shape(op, operands)
     return result
 
 
@@ -77,7 +84,9 @@ def _fold(m: Machine, op: ast.AST, left: object, right: object) -> Value:
             return Const(_FOLDED[type(op)](left, right))
         except ArithmeticError:
             pass
-    return m.plain()
+    result = m.plain()
+    result.shape = () if numbers else None
+    return result
 
 
 def _on_sequences(m: Machine, op: ast.operator, left: Value, right: Value) -> Value | None:
@@ -101,6 +110,7 @@ def _on_sequences(m: Machine, op: ast.operator, left: Value, right: Value) -> Va
 
 def _without_gradient(m: Machine, op: Op, *operands: Value) -> Data:
     result = m.compute(op, operands)
+    result.shape = _shape(op, operands)
     if result.kind is not Kind.HOST:
         result.cut = "no-gradient-op"
     return result

@@ -28,10 +28,16 @@ def _isinstance(m: Machine, args: Arguments) -> Value:
     return m.plain()
 
 
+def _number(m: Machine) -> Data:
+    number = m.plain()
+    number.shape = ()
+    return number
+
+
 @registers(FUNCTIONS, "builtins.len")
 def _len(m: Machine, args: Arguments) -> Value:
     known = isinstance(args.first, Sequence) and args.first.items.exact
-    return Const(len(args.first.elements(m).values)) if known else m.plain()
+    return Const(len(args.first.elements(m).values)) if known else _number(m)
 
 
 @registers(FUNCTIONS, "builtins.range tqdm.trange")
@@ -41,7 +47,7 @@ def _range(m: Machine, args: Arguments) -> Value:
         numbers = range(*bounds)[: _LONGEST_UNROLLED_RANGE + 1]
         if len(numbers) <= _LONGEST_UNROLLED_RANGE:
             return Sequence(map(Const, numbers))
-    return Sequence(Items([m.plain()], exact=False))
+    return Sequence(Items([_number(m)], exact=False))
 
 
 @registers(FUNCTIONS, "builtins.list builtins.tuple builtins.iter tqdm.tqdm tqdm.auto.tqdm")
@@ -96,7 +102,7 @@ def _enumerate(m: Machine, args: Arguments) -> Value:
     counted = items.exact and isinstance(start, int)
     numbered = enumerate(items.values, start if isinstance(start, int) else 0)
     return Sequence(
-        items.like(Sequence([Const(n) if counted else m.plain(), value]) for n, value in numbered)
+        items.like(Sequence([Const(n) if counted else _number(m), value]) for n, value in numbered)
     )
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from tapewright.interpret.core import Arguments, Handler, Machine, Value
+from tapewright.graph import Shape
+from tapewright.interpret.core import Arguments, Data, Handler, Machine, Value
 
 # Any of these may answer None, for "not mine".
 Family = Callable[[Machine, str, Arguments], Value | None]
@@ -21,6 +22,8 @@ MEASURED: dict[str, Callable[[Machine, Symbol, Arguments], Value | None]] = {}
 """For the functions without a handler whose dotted names start with the key, and that a table may list."""
 FAMILIES: dict[str, Family] = {}
 """For every other function whose dotted name starts with the key."""
+SHAPES: dict[str, Callable[[Data, Arguments], Shape]] = {}
+"""The shape of a function's result, whichever of the above made it."""
 BASES: dict[str, Base] = {}
 """Makes blank instances of the classes whose dotted names start with the key."""
 WEIGHT_LISTS: set[str] = set()
@@ -73,6 +76,12 @@ class Symbol(Value):
         return m.foreign()
 
     def call(self, m: Machine, args: Arguments) -> Value:
+        result = self._result(m, args)
+        if (rule := SHAPES.get(self.dotted)) and isinstance(result, Data) and result.place.node is m.at:
+            result.shape = None if args.spread else rule(result, args)
+        return result
+
+    def _result(self, m: Machine, args: Arguments) -> Value:
         if handler := FUNCTIONS.get(self.dotted):
             return handler(m, args)
         if instance := self.blank(m, None):

@@ -93,15 +93,21 @@ class _Unfolding:
             op = Op.IDENTITY  # a part of a model or of a result, and no mere setting
         node = nodes[each] = Node(op, each.place, (each.serial,), self._is_recorded(each))
         node.layer, node.on_host, node.is_weight = each.layer, each.kind is Kind.HOST, each.is_weight
-        node.function = each.function
+        node.function, node.axes = each.function, each.axes
         if each.integer or op in DISCRETE or op is Op.KEY:
             node.smooth = False
         elif tails and op in _KEEPS_TYPE:
             node.smooth = any(tail.smooth for tail in tails[: 1 if op is Op.INDEX else None])
-        if each.is_scalar or (tails and op in _KEEPS_RANK and all(tail.shape == () for tail in tails)):
+        if each.shape is not None:
+            node.shape = each.shape
+        elif op is Op.VARIABLE and each.inputs and each.inputs[0].shape:
+            node.shape = each.inputs[0].shape
+        elif each.is_scalar or (tails and op in _KEEPS_RANK and all(tail.shape == () for tail in tails)):
             node.shape = ()
         elif isinstance(each.units, int):
             node.shape = (None, each.units)
+        elif each.function == "linear":
+            node.shape = (None, None)
         if each.number is not None:
             node.number, node.is_literal = each.number, True
         if node.is_weight:

@@ -13,6 +13,7 @@ from functools import lru_cache
 
 from tapewright.graph import Op
 from tapewright.graph.ops import host_op
+from tapewright.interpret import array_shapes
 from tapewright.interpret.core import Arguments, Data, Machine, Value
 from tapewright.interpret.nodes import Kind
 from tapewright.interpret.symbols import WEIGHT_LISTS
@@ -52,7 +53,8 @@ def call(m: Machine, callee: Value, args: Arguments) -> Value:
         return m.unknown(*args.everything)
     owner = callee.owner
     if (owner or callee).kind is Kind.HOST and not objects:  # such as a scaler or a random generator
-        return m.to_host(host_op(name), [owner or callee, *args.everything])
+        result = m.to_host(host_op(name), [owner or callee, *args.everything])
+        return array_shapes.of_method(result, owner, name, args) if owner else result
     result = m.node(Kind.UNKNOWN, Op.UNKNOWN, [owner] if owner else [], [callee, *args.everything])
     result.foreign |= any(given.foreign for given in result.edges)
     result.wild |= callee.foreign and not _DATA_SOURCE.fullmatch(name)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 
-from tapewright.frameworks.tensorflow.library import effects
+from tapewright.frameworks.tensorflow.library import effects, operation_shapes  # noqa: F401
 from tapewright.frameworks.tensorflow.library.table import Effect, Result
 from tapewright.graph import DISCRETE, Op
+from tapewright.interpret import shapes
 from tapewright.interpret.containers import Sequence
 from tapewright.interpret.core import (
     ATTRIBUTES,
@@ -143,7 +144,9 @@ def _log_softmax(m: Machine, args: Arguments) -> Value:
 def softmax(m: Machine, args: Arguments, op: Op = Op.SOFTMAX) -> Value:
     last_axis = is_none(axis := args.get(1, "axis")) or constant(axis) == -1
     one_unit = isinstance(args.first, Data) and args.first.units == 1
-    return m.operation(args.everything, op, "zero-gradient-op" if last_axis and one_unit else None)
+    result = m.operation(args.everything, op, "zero-gradient-op" if last_axis and one_unit else None)
+    result.shape, result.axes = shapes.of(args.get(0, "logits", "x")), shapes.axes(axis)
+    return result
 
 
 FUNCTIONS["tf.softmax"] = softmax
@@ -195,14 +198,20 @@ def _average_loss(m: Machine, args: Arguments) -> Value:
     return m.scalar(m.operation([weighted], Op.SUM))
 
 
-def _statistic(op: Op) -> Handler:
+def _statistic(op: Op, function: str = "") -> Handler:
     """A reduction that is not linear, so its input is not a sum of terms."""
-    return lambda m, args: m.scalar(m.operation([_operand(args)], op), only_if=is_none(args.get(1, "axis")))
+
+    def reduce(m: Machine, args: Arguments) -> Value:
+        result = m.operation([_operand(args)], op)
+        result.function = function
+        return m.scalar(result, only_if=is_none(args.get(1, "axis")))
+
+    return reduce
 
 
 registers(FUNCTIONS, "norm reduce_min reduce_std reduce_variance min std var", "tf.")(_statistic(Op.OTHER))
 registers(FUNCTIONS, "reduce_max max", "tf.")(_statistic(Op.MAX))
-registers(FUNCTIONS, "reduce_logsumexp logsumexp", "tf.")(_statistic(Op.LOG))
+registers(FUNCTIONS, "reduce_logsumexp logsumexp", "tf.")(_statistic(Op.LOG, "logsumexp"))
 
 
 @registers(FUNCTIONS, "gather gather_nd boolean_mask take take_along_axis embedding_lookup", "tf.")

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from tapewright.frameworks.tensorflow.library import effects, table
+from tapewright.frameworks.tensorflow.library import effects, layer_shapes, table
 from tapewright.frameworks.tensorflow.library.operations import softmax
 from tapewright.frameworks.tensorflow.library.table import Effect, Result, Row
 from tapewright.frameworks.tensorflow.library.variables import Variable, variable
 from tapewright.frameworks.tensorflow.library.weights import Module
-from tapewright.graph import LayerUse, Op
+from tapewright.graph import LayerUse, Op, Shape
+from tapewright.interpret import shapes
 from tapewright.interpret.classes import Instance
 from tapewright.interpret.core import NONE, Arguments, Data, Machine, Value
 from tapewright.interpret.nodes import Kind
@@ -35,6 +36,7 @@ class StockLayer(Module):
     base: str
     place: Place
     options: Arguments
+    symbolic_calls: list[tuple[Value, Value]]
 
 
 def _row(name: str) -> Row | None:
@@ -72,7 +74,7 @@ def compute(m: Machine, layer: StockLayer, args: Arguments) -> Value:
             return _activate(m, layer, args.first)
         case "Activation":
             activated = _activate(m, options.get(0, "activation") or m.plain(), args.first)
-            return m.operation([activated], Op.MOVE) if activated is args.first else activated
+            return m.operation([activated], Op.CAST) if activated is args.first else activated
     # A program may have replaced a weight with a tensor, as a hypernetwork does.
     weights = filter(None, [layer.kernel, *map(layer.state.get, WEIGHT_NAMES)])
     op = Op.MATMUL if layer.kernel else _OPS.get(layer.base, Op.OTHER)
@@ -82,11 +84,20 @@ def compute(m: Machine, layer: StockLayer, args: Arguments) -> Value:
     flags = {key for key in (*options.keywords, *args.keywords) if key.startswith("return_")}
     if layer.base.endswith("Cell") or layer.base == "Bidirectional" or flags - {"return_sequences"}:
         result.kind = Kind.UNKNOWN  # it returns several tensors
+    result.shape = layer_shapes.output(layer.base, options, _input_shape(layer, args.first))
     if layer.base in _KEEP_UNITS:
         result.units = getattr(args.first, "units", None)
     elif layer.base == "Dense" or (layer.base.startswith("Conv") and "data_format" not in options.keywords):
         result.units, result.function = constant(options.get(0, "units", "filters")), "linear"
     return _activate(m, options.get(1 if layer.base == "Dense" else None, "activation") or NONE, result)
+
+
+def _input_shape(layer: StockLayer, given: Value) -> Shape:
+    """Where the batch itself is not known, the model's `keras.Input` may be."""
+    shape = shapes.of(given)
+    if shape is None and layer.symbolic_calls:
+        shape = shapes.of(layer.symbolic_calls[0][0])
+    return layer_shapes.declared_input(layer.options) if shape is None else shape
 
 
 def _differentiable_inputs(m: Machine, layer: StockLayer, args: Arguments) -> list[Value]:
@@ -117,6 +128,7 @@ def _activate(m: Machine, activation: Value, value: Value) -> Value:
     elif not isinstance(activation, Data) and activation.truth() is None:
         return activation.call(m, Arguments([value]))
     result = m.operation([value], _ACTIVATIONS.get(name, Op.MAP) if name else Op.OTHER)
+    result.shape = shapes.of(value)
     result.function, result.units = str(name or ""), getattr(value, "units", None)
     return result
 

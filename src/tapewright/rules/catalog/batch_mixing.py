@@ -1,0 +1,107 @@
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tapewright.analysis import Fault, Flow
+from tapewright.analysis.axes import written
+from tapewright.analysis.lines import Lines
+from tapewright.analysis.mixing import Mix, Mixed, Mixing
+from tapewright.rules.rule import Rule
+from tapewright.rules.wording import Wording, Words
+
+_ROW_BY_ROW = "reduce over the last axis only, and keep it: `axis=-1, keepdims=True`."
+_WORDS = {
+    Mix.SOFTMAX: (
+        "a softmax runs over the batch axis",
+        "",
+        "normalise over each example's own axis, usually `axis=-1`.",
+    ),
+    Mix.DENOMINATOR: (
+        "a softmax is normalised over the whole batch",
+        "each example is normalised by it here",
+        _ROW_BY_ROW,
+    ),
+    Mix.DUELING: (
+        "a dueling head centres its advantages over the whole batch",
+        "it is taken from each example's advantages here",
+        _ROW_BY_ROW,
+    ),
+    Mix.NEXT_VALUE: (
+        "one next value serves the whole batch",
+        "it goes into each example's target here",
+        "reduce over the actions only: `axis=-1`.",
+    ),
+    Mix.LOG_PROBABILITY: (
+        "log-probabilities are summed over the whole batch",
+        "the total is combined with each example here",
+        "sum over each example's own axis only: `axis=-1`.",
+    ),
+    Mix.WEIGHTED: (
+        "a loss is reduced over the batch before it is weighted",
+        "every weight multiplies that same number here",
+        "keep one value for each example, weight those, and reduce over the batch last.",
+    ),
+}
+
+
+@dataclass(kw_only=True)
+class BatchMixing(Fault):
+    mixed: Mixed
+
+
+def describe(fault: BatchMixing, wording: Wording) -> Words:
+    mix, _, shape, meets = fault.mixed
+    headline, meeting, help = _WORDS[mix]
+    verb = "normalises" if mix is Mix.SOFTMAX else "reduces"
+    label = f"this {verb} across the examples, the first axis of shape {written(shape)}"
+    story = [(wording.lines.ran(meets), meeting)] if meets else []
+    outcome = "so what each example learns depends on the others in its batch"
+    return Words(label, help, story, headline, outcome=outcome)
+
+
+def find(flow: Flow) -> Iterator[BatchMixing]:
+    lines = Lines(flow.call)
+    places = {(place := lines.ran(mixed.node)).node: (place, mixed) for mixed in Mixing(flow).found()}
+    for place, mixed in places.values():
+        yield BatchMixing(RULE.name, "silent", place, [], mixed=mixed)
+
+
+RULE = Rule(
+    name="batch-mixing",
+    summary="A softmax or a reduction runs across the batch, where each example should have its own.",
+    explanation="""
+        A reduction with no axis takes in the examples too, and broadcasting then hands the one result to
+        each of them. Nothing fails, and with a batch of one the program is even right.
+
+        Six forms are reported: a softmax over the first axis of a network's output; a softmax written out
+        with a denominator for the whole batch; a dueling head that subtracts the batch's mean advantage; a
+        bootstrapped target with one maximum or expectation over all next values; log-probabilities that are
+        summed over the batch and then combined with each example; and a loss that is reduced to one number
+        before each example's weight or advantage multiplies it.
+
+        Other uses of the batch are not reported: normalised advantages, baselines, batch statistics, a
+        maximum that steadies an exponential, a softmax over one score for each row, attention that pools the
+        first axis, and scores that are normalised along both axes. Nor is a vector norm over the whole
+        batch, since a limit on the batch's power looks the same. `check` takes a batch of unknown size to
+        hold several examples.
+    """,
+    remedies=(
+        "Name the axis: `axis=-1`, with `keepdims=True` where the result is combined with the same rows.",
+        'Give a Keras loss its weights as `sample_weight`, or build it with `reduction="none"`.',
+    ),
+    example="""
+          import keras
+          import tensorflow as tf
+
+          model = keras.Sequential([keras.Input((3,)), keras.layers.Dense(2)])
+          inputs, labels = tf.random.normal((4, 3)), tf.one_hot([0, 1, 1, 0], 2)
+
+          with tf.GradientTape() as tape:
+        -     chances = tf.nn.softmax(model(inputs), axis=0)
+        +     chances = tf.nn.softmax(model(inputs), axis=-1)
+              loss = -tf.reduce_mean(labels * tf.math.log(chances))
+          print(tape.gradient(loss, model.trainable_weights))
+    """,
+    describe=describe,
+    find=find,
+    level="warning",
+)
