@@ -24,7 +24,8 @@ class Roles:
         self._graph = graph
         starts = [n for n in graph.nodes if n.is_weight or n.op is Op.VARIABLE] + [*graph.sources.values()]
         self._computed = downstream(starts)
-        self._predicted = downstream(starts, _keeps_a_prediction)
+        self.predicted = downstream(starts, _keeps_a_prediction)
+        """What comes straight from a model, and not by way of a store, a choice or an environment."""
         self.bootstraps: set[Edge] = set()
         """Where a model's output is discounted and added to data, as the next value is to a reward."""
         self.targets: dict[Edge, Node] = {}
@@ -58,7 +59,7 @@ class Roles:
             self._carried.setdefault(node, set()).update(held)
         elif held and (node.op in _ERRORS or node.op is Op.MULTIPLY):
             for other in (edge.tail for edge in node.inputs if edge.tail not in self._carried):
-                if other in self._predicted and (node.op in _ERRORS or other.op in _LOGARITHMS):
+                if other in self.predicted and (node.op in _ERRORS or other.op in _LOGARITHMS):
                     self.targets.update(dict.fromkeys(held, other))
 
     def _is_within_sum(self, edge: Edge) -> bool:
@@ -89,14 +90,14 @@ class Roles:
         discounted = [part for part, datum in pairs if part.weight.is_smaller(datum.weight)]
         # With no discount only the sign tells `reward + next` from `label - prediction`.
         added = (p for p, d in pairs if not p.weight.opposes(d.weight) and d.value.op is not Op.NEGATE)
-        return discounted or [part for part in added if part.value in self._predicted]
+        return discounted or [part for part in added if part.value in self.predicted]
 
     def _is_data(self, part: Summand) -> bool:
         """Added by the program itself: no library's layer makes a target."""
         is_added = any(edge.head.op in (Op.ADD, Op.SUBTRACT) and not edge.head.layer for edge in part.way)
         value = part.value
         fills_a_variable = value.op in (Op.COPY, Op.ASSIGN) and not value.on_host  # as a bias's zeros do
-        return is_added and value not in self._predicted and not value.is_literal and not fills_a_variable
+        return is_added and value not in self.predicted and not value.is_literal and not fills_a_variable
 
     def _is_advantage(self, node: Node, live: Container[Node]) -> bool:
         """A return less a predicted value, perhaps divided by its own spread."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from tapewright.graph import Op
+from tapewright.graph.facts.logits import Taker
 from tapewright.source.places import Place
 
 
@@ -29,6 +30,10 @@ class Phrases(NamedTuple):
     keep_result: str
     unfreeze: str
     all_weights: str
+    for_probabilities: Mapping[Taker, str]
+    """What to do when one of these is given probabilities and expects logits."""
+    for_logits: Mapping[Taker, str]
+    """And the reverse."""
     equivalent: Callable[[str], str | None]
     """The framework's function for one of NumPy's, as it is written."""
     avoid_copy: Callable[[Place, str], str]

@@ -35,3 +35,5 @@ KINDS = {name: op for op, names in _NAMES.items() for name in names.split()}
 SOFTMAXES = {name for name, op in KINDS.items() if op in (Op.SOFTMAX, Op.LOG_SOFTMAX, Op.CROSS_ENTROPY)}
 _FUNCTIONS = "Abs Exp Log Log1p Maximum Mean Minimum Pow Relu Relu6 Sigmoid Softplus Sqrt Square Sum Tanh"
 FUNCTIONS = {name: name.lower() for name in _FUNCTIONS.split()}
+FUNCTIONS |= {"MatMul": "matmul", "BatchMatMulV2": "matmul", "Einsum": "einsum", "Conv2D": "conv2d"}
+FUNCTIONS |= {"BiasAdd": "bias_add", "L2Loss": "l2_loss", "OneHot": "one_hot"}

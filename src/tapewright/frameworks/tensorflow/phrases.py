@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tapewright.frameworks.tensorflow.equivalents import tensorflow_equal
 from tapewright.graph import Op
+from tapewright.graph.facts.logits import Taker
 from tapewright.rules.phrases import Phrases
 from tapewright.source.places import Place, callee_name
 
@@ -42,6 +43,18 @@ PHRASES = Phrases(
     keep_result="keep the result, as in `array = array.write(i, x)`",
     unfreeze="set `trainable = True` again before this model's own step; Keras 3 reads the flag then",
     all_weights="`model.trainable_variables`",
+    for_probabilities={
+        Taker.LOSS: "remove the activation, or pass the values from before it",
+        Taker.SWITCHED_LOSS: "set `from_logits=False`, or remove the activation",
+        Taker.ACTIVATION: "keep one activation. For log-probabilities, take `tf.math.log` of the first",
+        Taker.DRAW: "draw from `tf.math.log` of the probabilities, or from the values before the softmax",
+        Taker.DISTRIBUTION: "pass them as `probs=`",
+    },
+    for_logits={
+        Taker.LOSS: "end the model in a softmax or a sigmoid, or use a loss with `from_logits=True`",
+        Taker.SWITCHED_LOSS: "set `from_logits=True`, or end the model in a softmax or a sigmoid",
+        Taker.DISTRIBUTION: "pass them as `logits=`",
+    },
     equivalent=tensorflow_equal,
     avoid_copy=_avoid_copy,
 )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tapewright.frameworks.tensorflow.library import effects, table
+from tapewright.frameworks.tensorflow.library import effects, logits, table
 from tapewright.frameworks.tensorflow.library.layers import Layer
 from tapewright.frameworks.tensorflow.library.table import Effect
 from tapewright.graph import Op
@@ -21,9 +21,12 @@ _CROSS_ENTROPIES = (
     "sparse_softmax_cross_entropy_with_logits sigmoid_cross_entropy_with_logits "
     "binary_crossentropy categorical_crossentropy sparse_categorical_crossentropy"
 )
+_DISTANCES = ("mse", "mae", "meansquarederror", "meanabsoluteerror", "huber", "huberloss", "logcosh")
 
 
-def built_in_loss(m: Machine, name: str, args: Arguments, *, is_total: bool = False) -> Value:
+def built_in_loss(
+    m: Machine, name: str, args: Arguments, *, is_total: bool = False, made: logits.Made | None = None
+) -> Value:
     truth = args.get(0, *_TRUTH) or NONE
     prediction = args.get(1, *_PREDICTION) or NONE
     others = [value for value in args.everything if value is not truth and value is not prediction]
@@ -32,7 +35,15 @@ def built_in_loss(m: Machine, name: str, args: Arguments, *, is_total: bool = Fa
         prediction = Sequence(edge for edge in prediction.inputs if isinstance(edge, Data))
     if "sparse" in name.lower() and isinstance(truth, Data) and truth.learned:
         truth = m.operation([truth], Op.COUNT, "integer-cast")
-    return unknowns.loss(m, truth, prediction, *others, is_total=is_total)
+    loss = unknowns.loss(m, truth, prediction, *others, is_total=is_total)
+    loss.inputs[0].function = _kind_of_error(name)
+    logits.note_loss(m, name, args, loss, made)
+    return loss
+
+
+def _kind_of_error(name: str) -> str:
+    """As `Node.function` tells a regression from any other loss."""
+    return "distance" if name.lower().replace("_", "") in _DISTANCES else "score"
 
 
 @registers(MEASURED, "keras.losses keras.metrics")
@@ -75,14 +86,20 @@ def _regularizer(m: Machine, dotted: str, args: Arguments) -> Value | None:
 class Loss(Instance):
     def __init__(self, m: Machine, cls: Class | None, base: str) -> None:
         super().__init__(m, cls)
-        self._base = base
+        self._base, self._made = base, (m.place, Arguments())
 
     def inherited(self, m: Machine, name: str) -> Value:
+        if name == "__init__":
+            return Builtin(self._initialize)
         if name == "__call__":
             return Builtin(self._reduced)
         if name == "call":
-            return Builtin(lambda m, args: built_in_loss(m, self._base, args))
+            return Builtin(lambda m, args: built_in_loss(m, self._base, args, made=self._made))
         return super().inherited(m, name)
+
+    def _initialize(self, m: Machine, args: Arguments) -> Value:
+        self._made = m.place, args
+        return super().inherited(m, "__init__").call(m, args)
 
     def _reduced(self, m: Machine, args: Arguments) -> Value:
         pair = [args.get(0, "y_true") or NONE, args.get(1, "y_pred") or NONE]

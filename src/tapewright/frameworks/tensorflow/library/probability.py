@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from tapewright.frameworks.tensorflow.library import effects, table
+from tapewright.frameworks.tensorflow.library import effects, logits, table
 from tapewright.frameworks.tensorflow.library.layers import Layer
 from tapewright.frameworks.tensorflow.library.table import OWN, Effect, Result, Row
 from tapewright.frameworks.tensorflow.library.variables import Variable
@@ -61,6 +61,7 @@ class Measured(Module):
     def _initialize(self, m: Machine, args: Arguments) -> Value:
         for name, value in effects.bind(self._row, args):
             m.write(self, name, value)
+            logits.note_distribution(m, self._base, name, value)
             is_used_at_once = self._row.effects.get(name) is Effect.PASSES
             self._given.append((name, m.operation([value]) if is_used_at_once else value))
         return NONE

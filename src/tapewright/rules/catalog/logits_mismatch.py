@@ -1,0 +1,115 @@
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tapewright.analysis import Fault, Flow
+from tapewright.analysis.lines import Lines
+from tapewright.analysis.logits import Mismatch, mismatches
+from tapewright.analysis.ranges import function_of
+from tapewright.graph.facts.logits import Taker
+from tapewright.rules.rule import Rule
+from tapewright.rules.wording import Wording, Words
+
+_NOUNS = {Taker.ACTIVATION: "activation", Taker.DRAW: "draw", Taker.DISTRIBUTION: "distribution"}
+
+
+@dataclass(kw_only=True)
+class Mistaken(Fault):
+    mismatch: Mismatch
+
+
+def find(flow: Flow) -> Iterator[Mistaken]:
+    for found in mismatches(flow):
+        intake, maker = found.intake, found.maker
+        place = intake.place if intake.is_written or maker is None else Lines(flow.call).built(maker)
+        yield Mistaken(RULE.name, "silent", place, [], mismatch=found)
+
+
+def describe(fault: Mistaken, wording: Wording) -> Words:
+    intake = fault.mismatch.intake
+    words = _of_probabilities(fault, wording) if intake.wants_logits else _of_logits(fault, wording)
+    return words._replace(level="error" if fault.mismatch.is_sure else "warning")
+
+
+def _of_probabilities(fault: Mistaken, wording: Wording) -> Words:
+    intake, maker = fault.mismatch.intake, fault.mismatch.maker
+    taker = _NOUNS.get(intake.taker, "loss")
+    got = f"the output of a {function_of(maker)}" if maker else "shares that sum to 1"
+    if intake.taker is Taker.DRAW:
+        outcome = "so what this trains is not what is drawn: the draws stay nearly even, however sure it is"
+    else:
+        outcome = "so the model cannot become sure: logits between 0 and 1 give odds of 2.7 to 1 at most"
+    return Words(
+        f"this {taker} expects logits, and gets {got}",
+        f"{wording.phrases.for_probabilities[intake.taker]}.",
+        [(wording.lines.built(maker) if maker else None, "the probabilities are made here")],
+        headline="probabilities are taken for logits",
+        outcome=outcome,
+    )
+
+
+def _of_logits(fault: Mistaken, wording: Wording) -> Words:
+    intake, maker, seen, _ = fault.mismatch
+    taker = _NOUNS.get(intake.taker, "loss")
+    got = f"values from {seen.low:.3g} to {seen.high:.3g}" if seen else "values that may be negative"
+    if intake.is_written:
+        label = f"this {taker} expects probabilities, and gets {got}"
+        story = (
+            wording.lines.built(maker) if maker else None,
+            "they are made here, with no softmax or sigmoid",
+        )
+    else:
+        label = f"this gives {got}, and the loss expects probabilities"
+        story = intake.place, "the loss is computed here"
+    is_loss = intake.taker is not Taker.DISTRIBUTION
+    return Words(
+        label,
+        f"{wording.phrases.for_logits[intake.taker]}.",
+        [story],
+        headline="logits are taken for probabilities",
+        outcome="so outputs outside 0 to 1 are clipped, and their gradient is lost"
+        if is_loss
+        else "so the distribution that this trains is not a valid one",
+    )
+
+
+RULE = Rule(
+    name="logits-mismatch",
+    summary="Probabilities are given where logits are expected, or the reverse.",
+    explanation="""
+        A function that takes logits applies a softmax or a sigmoid itself. Given probabilities, it sees
+        logits between 0 and 1: the loss has a high floor, and `tf.random.categorical` draws almost evenly.
+        A loss that takes probabilities clips whatever lies outside 0 to 1, and those outputs get no gradient.
+        Neither raises an error.
+
+        The rule knows `tf.nn.*_with_logits`, Keras's cross-entropies, a second softmax, the categorical draws
+        of TensorFlow and Keras, and `logits=` and `probs=` in TensorFlow Probability. A draw outside any tape
+        is reported with the gradient call that trains the same weights.
+
+        Log-probabilities are good logits, and so is a sum that attention has weighted. Probabilities that are
+        scaled up are not reported. Nor is `from_logits=True` straight after Keras's own softmax or sigmoid,
+        since Keras then takes the logits from behind the activation.
+
+        It is a warning for a second activation, and wherever the source or the values show only half of the
+        evidence. Probabilities that are computed by hand, from `exp` and a sum, are not recognised.
+    """,
+    remedies=(
+        "Leave the last layer without an activation, and use a loss with `from_logits=True`.",
+        "Where the probabilities are needed too, pass `tf.math.log(probabilities)` as the logits.",
+        "Name the argument of a distribution: its first one is `logits`.",
+    ),
+    example="""
+          import keras
+          import tensorflow as tf
+
+        - layer = keras.layers.Dense(3, activation="softmax")
+        + layer = keras.layers.Dense(3)
+
+          with tf.GradientTape() as tape:
+              scores = layer(tf.ones((2, 4)))
+              loss = tf.nn.sparse_softmax_cross_entropy_with_logits([0, 2], scores)
+          gradients = tape.gradient(loss, layer.trainable_weights)
+          keras.optimizers.SGD().apply(gradients, layer.trainable_weights)
+    """,
+    describe=describe,
+    find=find,
+)

@@ -1,0 +1,27 @@
+from corpus.programs import run
+from learning.sectioned import (
+    assert_both_commands_agree_with_the_label,
+    each_program_of,
+    findings_of,
+    programs_of,
+)
+
+RULE = "leaking-target"
+
+
+@each_program_of(RULE)
+def test_both_commands_say_what_the_label_says(program, tmp_path):
+    assert_both_commands_agree_with_the_label(RULE, program, tmp_path)
+
+
+def said(title, folder):
+    return findings_of(RULE, run(programs_of(RULE)[title].source, folder)[0])
+
+
+def test_each_finding_spans_the_expression_to_wrap(tmp_path):
+    target, advantage = said("a target and an advantage", tmp_path)
+    assert target.message == "gradient flows into a bootstrapped target"
+    assert target.help == "wrap `reward + 0.99 * value(following)` in `tf.stop_gradient`."
+    assert advantage.message == "the policy's loss trains the critic through the advantage"
+    assert advantage.help == "wrap `error` in `tf.stop_gradient`."
+    assert advantage.location.column == advantage.location.text.rindex("error") + 1

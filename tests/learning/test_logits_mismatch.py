@@ -1,0 +1,33 @@
+from corpus.programs import run
+from learning.sectioned import (
+    assert_both_commands_agree_with_the_label,
+    each_program_of,
+    findings_of,
+    programs_of,
+)
+
+RULE = "logits-mismatch"
+
+
+@each_program_of(RULE)
+def test_both_commands_say_what_the_label_says(program, tmp_path):
+    assert_both_commands_agree_with_the_label(RULE, program, tmp_path)
+
+
+def said(title, folder):
+    return findings_of(RULE, run(programs_of(RULE)[title].source, folder)[0])
+
+
+def test_a_draw_is_told_where_its_probabilities_were_made(tmp_path):
+    (finding,) = said("a draw while acting", tmp_path)
+    assert (finding.level, finding.message) == ("error", "probabilities are taken for logits")
+    assert finding.label == "this draw expects logits, and gets the output of a softmax"
+    assert finding.help.startswith("draw from `tf.math.log` of the probabilities")
+    assert 'Dense(3, "softmax")' in finding.related[0].location.text
+
+
+def test_logits_are_shown_with_the_values_that_were_seen(tmp_path):
+    (finding,) = said("logits for a loss object", tmp_path)
+    assert finding.level == "error"
+    assert finding.label.startswith("this loss expects probabilities, and gets values from -")
+    assert finding.help.startswith("set `from_logits=True`")
