@@ -25,7 +25,7 @@ def fix(
     allow_network: bool,
     no_isolation: bool,
 ) -> int:
-    """Propose a patch for cut gradients, and verify it. This runs the script several times, in isolation.
+    """Propose a patch for a script's findings, and verify it. This runs it several times, in isolation.
 
     SCRIPT may be a notebook.
     """

@@ -54,7 +54,14 @@ class Fault:
         ]
         return found[0] if len(found) == 1 else None
 
-    def proposal(self, summary: str, edits: list[Edit], change: Change = Change.NONE) -> Proposal:
+    def proposal(
+        self,
+        summary: str,
+        edits: list[Edit],
+        change: Change = Change.NONE,
+        *,
+        changes_variables: bool = False,
+    ) -> Proposal:
         if not edits:
             raise NoEditError
-        return Proposal(f"{self.finding.rule}: {summary}", tuple(edits), change)
+        return Proposal(f"{self.finding.rule}: {summary}", tuple(edits), change, changes_variables)

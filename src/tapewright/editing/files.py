@@ -43,6 +43,14 @@ class Change(IntEnum):
     ROUNDING = auto()
     """A value is rounded in another way, or no longer, so the first loss changes only a little."""
     VALUE = auto()
+    UPDATE = auto()
+    """Training goes another way from the first update on. So the first loss, and its data, stay."""
+    FINITE = auto()
+    """A NaN or an infinity is avoided. The data stay, and a finite loss changes only a little."""
+    LOSS = auto()
+    """Another loss is taken of the same data and the same draws."""
+    FORWARD = auto()
+    """A model computes or draws something else, from the same batches."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,8 @@ class Proposal:
     summary: str
     edits: tuple[Edit, ...]
     change: Change = Change.NONE
+    changes_variables: bool = False
+    """Whether it is meant to change which variables are updated."""
 
 
 class File(Document):

@@ -8,11 +8,13 @@ import sys
 import click
 
 from tapewright import runner
+from tapewright.editing.files import Change
 from tapewright.editing.patch import Patch
 from tapewright.errors import UsageError
 from tapewright.fix.search import MAX_PATCHES, Result, search
 from tapewright.fix.trials import Script, Trials
 from tapewright.fix.trials.outcome import Outcome
+from tapewright.fix.twins.comparison import is_close
 from tapewright.fix.verification import Trial, Verdict
 from tapewright.frameworks import framework_named
 from tapewright.report import print_finding, terminal
@@ -44,9 +46,11 @@ def fix(script: Script, trials: Trials, *, write: bool) -> int:
     if not outcome.findings:
         return _nothing_found(script, trials, outcome)
     _say("")
-    for finding in outcome.findings:
+    for finding in baseline.unmended:
         print_finding(finding, sys.stderr)
-    return _conclude(search(script, trials, baseline), baseline, write=write)
+    if _conclude(search(script, trials, baseline), baseline, write=write):
+        return CLEAN
+    return FAULTS_REMAIN if outcome.errors else _nothing_found(script, trials, outcome)
 
 
 def _isolate(trials: Trials) -> None:
@@ -67,6 +71,7 @@ def _precautions(trials: Trials) -> str:
 
 
 def _nothing_found(script: Script, trials: Trials, outcome: Outcome) -> int:
+    """No error, that is. Warnings leave the exit status as it is."""
     if outcome.failure:
         failure = harmless(outcome.failure)
         if trials.isolated and not trials.network and _NETWORK_TROUBLE.search(failure):
@@ -80,20 +85,21 @@ def _nothing_found(script: Script, trials: Trials, outcome: Outcome) -> int:
         _say("No gradient was taken, so nothing was checked.")
         return NOTHING_SEEN
     if outcome.was_stopped:
-        steps = count(script.max_steps, "step")
+        steps, seen = count(script.max_steps, "step"), "error" if outcome.findings else "fault"
         _say(
-            f"The trial stopped at the step limit, and saw no cut gradient in {steps}. "
+            f"The trial stopped at the step limit, and saw no {seen} in {steps}. "
             "The rest of the script was not checked; raise --max-steps, or use `tapewright run`."
         )
-    else:
+    elif not outcome.findings:
         _say("No fault found in what was checked." if outcome.unseen else "No fault found.")
     return CLEAN
 
 
-def _conclude(result: Result, baseline: Trial, *, write: bool) -> int:
+def _conclude(result: Result, baseline: Trial, *, write: bool) -> bool:
+    """Returns whether a patch was written."""
     if not result.passed:
         _explain_failure(result, baseline)
-        return FAULTS_REMAIN
+        return False
     first, *rivals = result.passed
     for number, verdict in enumerate(result.passed, 1):
         _say(f"Patch {number}:" if rivals else "Patch:", "bold")
@@ -107,29 +113,52 @@ def _conclude(result: Result, baseline: Trial, *, write: bool) -> int:
     elif write:
         first.trial.patch.write()
         _say(f"Wrote {', '.join(sorted(first.trial.patch.changed))}.", "bold")
-        return CLEAN
+        return True
     else:
         _say("The patch was not written. To apply it, put --write before the script's name.", "bold")
-    return FAULTS_REMAIN
+    return False
 
 
 def _show(verdict: Verdict) -> None:
     for proposal in verdict.trial.patch.proposals:
         _say(f"  {proposal.summary}")
     _print_diff(verdict.trial.patch)
+    outcome, steps = verdict.trial.outcome, count(verdict.steps, "step")
     if verdict.changes:
         compared = f"{'; '.join(map(str, verdict.changes))}, as this patch requires"
     else:
-        steps = count(verdict.steps, "step")
         compared = f"over {steps} with the same weights, the losses, draws and output are the original's"
+    gone = "the findings that it is for are gone" if outcome.learning else "no finding remains"
     if verdict.doubt:
         _say(f"Unverified: {verdict.doubt}.", "bold")
-        _say(f"In the code that ran, no finding remains, and {compared}.")
+        _say(f"In the code that ran, {gone}, and {compared}.")
     else:
-        _say(f"Verified: no finding remains, the gradients are finite, and {compared}.")
-    if verdict.trial.outcome.was_stopped:
+        _say(f"Verified: {gone}, the gradients are finite, and {compared}.")
+    kinds = {proposal.change for proposal in verdict.trial.patch.proposals} - {Change.NONE}
+    is_followed = verdict.changes and min(kinds) > Change.VALUE  # twins part for good at a cut's change
+    if is_followed and not any(change.is_of_data for change in verdict.changes):
+        _say(f"Over {steps}, it reads the same data and makes the same draws as the original.")
+    if not verdict.trial.baseline.cuts:
+        _say_how_it_trains(verdict.trial.baseline, outcome)
+    if outcome.was_stopped:
         _say("The trial stopped at the step limit, so the rest of the script was not run.")
+    if outcome.learning:
+        _say("The patch leaves this as it is (the line numbers are those of the edited text):")
+    for finding in outcome.learning:
+        print_finding(finding, sys.stderr)
     _say("")
+
+
+def _say_how_it_trains(before: Outcome, after: Outcome) -> None:
+    """Twins have made-up gradients, so only the trials show what an edit does to the real ones."""
+    old, new = (
+        next((m for m in outcome.measures if m.loss is not None), None) for outcome in (before, after)
+    )
+    if old and new and not is_close(old.norm, new.norm):
+        _say(f"The norm of the first gradient changes from {old.norm:.4g} to {new.norm:.4g}.")
+    had, has = (max(map(len, outcome.updates), default=0) for outcome in (before, after))
+    if had != has:
+        _say(f"An update now takes {count(has, 'variable')}, where it took {had}.")
 
 
 def _explain_failure(result: Result, baseline: Trial) -> None:
@@ -142,7 +171,7 @@ def _explain_failure(result: Result, baseline: Trial) -> None:
         if finding not in baseline.outcome.findings:
             _say("Those edits uncover another fault (its line numbers are those of the edited text):")
             print_finding(finding, sys.stderr)
-    for rule in dict.fromkeys(finding.rule for finding in result.remaining or baseline.outcome.findings):
+    for rule in dict.fromkeys(finding.rule for finding in result.remaining or baseline.unmended):
         _say(f"No safe edit was found for {rule}. The usual remedies:", "bold")
         for remedy in RULES[rule].remedies:
             _say(f"  - {remedy}")

@@ -3,26 +3,32 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from dataclasses import replace
+from typing import NoReturn
 
 from tapewright.analysis import Flow
 from tapewright.analysis.sources import flow_ends
 from tapewright.findings import Finding, Location
-from tapewright.fix.trials.outcome import Measure, Outcome
+from tapewright.fix.trials.limit import FirmLimit
+from tapewright.fix.trials.outcome import Measure, Outcome, is_cut
 from tapewright.fix.trials.staging import Stage, seed_everything
 from tapewright.frameworks import FRAMEWORKS, in_use
 from tapewright.record import Session
-from tapewright.record.steps import StepLimit
 from tapewright.settings.silencing import Silencer
 from tapewright.source.places import Place
 
-_STEPS_AFTER_A_FINDING = 2  # the trial has failed; these are for the faults beside it
+_STEPS_AFTER_A_CUT = 2  # the trial has failed; these are for the faults beside it
 
 
-def measure(stage: Stage) -> Outcome:
-    def shorten(_: Finding) -> None:
-        if len(session.report.findings) == 1 and not session.was_stopped:
-            session.listener.limit = StepLimit(_STEPS_AFTER_A_FINDING)
+def measure(stage: Stage, answer: Callable[[Outcome], NoReturn]) -> NoReturn:
+    def note(finding: Finding) -> None:
+        if not is_cut(finding):
+            learning.append((finding, limit.steps_begun))
+        elif finding.level == "error":
+            cuts.append(finding)
+            if len(cuts) == 1 and not session.was_stopped:
+                session.listener.limit = FirmLimit(_STEPS_AFTER_A_CUT, leave)
 
     def examine(flow: Flow) -> None:
         live_targets.update(node.place for node in flow.roles.leaks(flow.live.keys() & flow.gets_gradient))
@@ -30,35 +36,45 @@ def measure(stage: Stage) -> Outcome:
             bool(flow_ends(flow.call, [source for source in flow.call.sources if source.missing]))
         )
 
-    probe = in_use().tensors().probe()
+    def leave(failure: str | None = None) -> NoReturn:
+        session.finish()
+        main = getattr(sys.modules["__main__"], "__file__", None) or stage.request.script.path
+        outcome = Outcome(
+            framework=in_use().modules[0],
+            main=stage.shown(main),
+            cuts=[_as_shown(finding, stage) for finding in cuts],
+            learning=[_as_shown(finding, stage) for finding, _ in learning],
+            found_after=[step for _, step in learning],
+            steps=limit.steps_begun,
+            measures=[Measure(*measured) for measured in probe.measures()],
+            updates=probe.updates,
+            live_targets=len(live_targets),
+            has_idle_forward_pass=any(idle_passes),
+            unseen=[skipped.reason for skipped in session.report.not_checked],
+            failure=failure,
+            was_stopped=session.was_stopped,
+            diagnosis_failed=session.has_failed,
+        )
+        answer(outcome)
+
+    probe, limit = in_use().tensors().probe(), FirmLimit(stage.request.script.max_steps, leave)
+    cuts: list[Finding] = []
+    learning: list[tuple[Finding, int]] = []
     live_targets: set[Place] = set()
     idle_passes: list[bool] = []
     session = Session(
         FRAMEWORKS,
         silences=Silencer().silences,
-        on_finding=shorten,
-        max_steps=stage.request.script.max_steps,
+        on_finding=note,
         observer=probe,
         own_folders=stage.program.own_folders(),
     )
     seed_everything()
     with session:
-        session.examiner.on_search = examine
+        session.listener.limit, session.examiner.on_search = limit, examine
         stage.program.attach(session.dispatcher.syntax.documents, lambda: session.was_stopped)
         failure = stage.run(lambda: session.was_stopped)
-    return Outcome(
-        framework=in_use().modules[0],
-        main=stage.shown(getattr(sys.modules["__main__"], "__file__", None) or stage.request.script.path),
-        findings=[_as_shown(finding, stage) for finding in session.report.findings],
-        measures=[Measure(*measured) for measured in probe.measures()],
-        updates=probe.updates,
-        live_targets=len(live_targets),
-        has_idle_forward_pass=any(idle_passes),
-        unseen=[skipped.reason for skipped in session.report.not_checked],
-        failure=failure,
-        was_stopped=session.was_stopped,
-        diagnosis_failed=session.has_failed,
-    )
+    leave(failure)
 
 
 def _as_shown(finding: Finding, stage: Stage) -> Finding:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
 from tapewright.findings import Finding, Location, Related
 from tapewright.frameworks import FRAMEWORKS
+from tapewright.rules import RULES
 
 
 @dataclass(frozen=True)
@@ -18,13 +20,23 @@ class Measure:
     norms: list[float | None]
     """Of each source's gradient. None where it has none."""
 
+    @property
+    def norm(self) -> float:
+        return math.hypot(*filter(None, self.norms))
+
 
 @dataclass(frozen=True)
 class Outcome:
     framework: str = FRAMEWORKS[0].modules[0]
     main: str = ""
     """The file that ran as `__main__`."""
-    findings: list[Finding] = field(default_factory=list)
+    cuts: list[Finding] = field(default_factory=list)
+    """The errors that say that a gradient does not flow."""
+    learning: list[Finding] = field(default_factory=list)
+    """The errors and warnings that say why a program whose gradients flow does not learn."""
+    found_after: list[int] = field(default_factory=list)
+    """For each of those, how many steps had begun."""
+    steps: int = 0
     measures: list[Measure] = field(default_factory=list)
     updates: list[list[str]] = field(default_factory=list)
     """The variables of each optimizer update, by name and shape."""
@@ -42,12 +54,25 @@ class Outcome:
     was_stopped: bool = False
     diagnosis_failed: bool = False
 
+    @property
+    def findings(self) -> list[Finding]:
+        return [*self.cuts, *self.learning]
+
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.level == "error"]
+
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Outcome:
         """Undoes `dataclasses.asdict`."""
-        data["findings"] = [_finding(**finding) for finding in data["findings"]]
+        for kind in ("cuts", "learning"):
+            data[kind] = [_finding(**finding) for finding in data[kind]]
         data["measures"] = [Measure(**measure) for measure in data["measures"]]
         return cls(**data)
+
+
+def is_cut(finding: Finding) -> bool:
+    return RULES[finding.rule].find is None or finding.rule == "no-sources"
 
 
 def _finding(location: Any, related: Any, variables: Any, **words: Any) -> Finding:

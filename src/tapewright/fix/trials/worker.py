@@ -21,8 +21,10 @@ from typing import Any, BinaryIO, NoReturn
 from tapewright.fix.isolation import best_sandbox, keeper, linux
 from tapewright.fix.isolation.sandbox import Sandbox, accelerators
 from tapewright.fix.trials.measuring import measure
+from tapewright.fix.trials.outcome import Outcome
 from tapewright.fix.trials.request import Request
 from tapewright.fix.trials.staging import Stage
+from tapewright.fix.twins.record import Record
 from tapewright.fix.twins.recording import record
 from tapewright.frameworks import FRAMEWORKS
 
@@ -104,13 +106,17 @@ class Worker:
                 os._exit(0)
             self.send(data)
 
+        def answer(result: Outcome | Record) -> NoReturn:
+            send(asdict(result) | {"refused": stage.refused, "could_pair": _could_pair(sandbox)})
+
         try:
             sandbox.confine()
             stage = Stage(request, sandbox)
             if request.job == "scout":
                 _scout(stage, send)
-            answer = measure(stage) if request.job == "measure" else record(stage)
-            send(asdict(answer) | {"refused": stage.refused, "could_pair": _could_pair(sandbox)})
+            if request.job == "measure":
+                measure(stage, answer)
+            record(stage, answer)
         except BaseException as error:
             send({"error": f"the trial could not be run ({type(error).__name__}: {error})"})
 

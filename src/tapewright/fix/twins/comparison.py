@@ -32,6 +32,11 @@ class Difference(NamedTuple):
     before: str = ""
     after: str = ""
 
+    @property
+    def is_of_data(self) -> bool:
+        """Whether it is in what the program uses up or draws, and not in what it computes."""
+        return self.kind in ("use", "draw") or self.subject.startswith("len(list(")
+
     def __str__(self) -> str:
         change = f"from {self.before} to {self.after}"
         match self.kind:

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cache
+from typing import NoReturn
 
+from tapewright.fix.trials.limit import FirmLimit
 from tapewright.fix.trials.staging import Stage, seed_everything
 from tapewright.fix.twins import surroundings
 from tapewright.fix.twins.record import Record, Stretch
@@ -13,12 +16,11 @@ from tapewright.frameworks import in_use
 from tapewright.record.patches import Patches
 from tapewright.record.positions import Stack
 from tapewright.record.stacks import Stacks
-from tapewright.record.steps import StepLimit
 
 _DAWDLE_SECONDS = 1.1
 
 
-def record(stage: Stage) -> Record:
+def record(stage: Stage, answer: Callable[[Record], NoReturn]) -> NoReturn:
     from tapewright.fix.twins.state import State  # it notes the modules that are loaded by now
     from tapewright.fix.twins.tracer import Tracer
 
@@ -42,7 +44,19 @@ def record(stage: Stage) -> Record:
         # A difference in what names hold tends to last, and looking at them all takes time.
         end_stretch(looks=len(stretches) < 4 or len(stretches).bit_count() == 1)
 
-    stacks, limit = Stacks(), StepLimit(stage.request.script.max_steps)
+    def leave(failure: str | None = None) -> NoReturn:
+        end_stretch(looks=failure is None)
+        lines = defaultdict(list)
+        for origin in filter(None, (stacks.origin_of(*place) for place in tracer.lines)):
+            path, line = stage.place(*origin)
+            lines[path].append(line)
+        kinds = [
+            (file and stage.place(file, 1)[0], scope, name, kind)
+            for file, scope, name, kind in tracer.kinds()
+        ]
+        answer(Record(stretches, dict(lines), kinds, failure))
+
+    stacks, limit = Stacks(), FirmLimit(stage.request.script.max_steps, leave)
     stacks.own_folders += stage.program.own_folders()
     is_users = cache(stacks.is_users)
     stage.program.attach({}, lambda: limit.is_reached)
@@ -55,12 +69,4 @@ def record(stage: Stage) -> Record:
         surroundings.stop_clocks(patches, is_users, stage.request.now)
         with Tracer(tensors, is_users) as tracer:
             failure = stage.run(lambda: limit.is_reached)
-        end_stretch(looks=failure is None)
-    lines = defaultdict(list)
-    for origin in filter(None, (stacks.origin_of(*place) for place in tracer.lines)):
-        path, line = stage.place(*origin)
-        lines[path].append(line)
-    kinds = [
-        (file and stage.place(file, 1)[0], scope, name, kind) for file, scope, name, kind in tracer.kinds()
-    ]
-    return Record(stretches, dict(lines), kinds, failure)
+        leave(failure)

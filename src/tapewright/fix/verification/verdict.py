@@ -14,23 +14,17 @@ from tapewright.editing.effects import Effects
 from tapewright.editing.files import Change
 from tapewright.editing.patch import Patch
 from tapewright.fix.trials import Script, Trials
-from tapewright.fix.trials.outcome import Measure, Outcome
-from tapewright.fix.twins.comparison import Difference, differences, is_close, steps_compared
+from tapewright.fix.twins.comparison import Difference, differences, steps_compared
 from tapewright.fix.twins.record import Record
+from tapewright.fix.verification.allowances import account
 from tapewright.fix.verification.changes import Changes, own_lines
 from tapewright.fix.verification.exposure import Exposure
+from tapewright.fix.verification.trial import Trial
 
 # What the edits themselves add, to update, watch and record.
 _OURS = ("assign_add", "assign_sub", "watch")
-_MOST_FROM_ROUNDING = 0.05
-
-
-@dataclass(eq=False)
-class Trial:
-    patch: Patch
-    outcome: Outcome
-    earlier: tuple[Trial, ...] = ()
-    """The trials whose findings led to this patch, from that of the unpatched script on."""
+# These move the making of a layer or a variable, or add a draw, on purpose.
+_WITH_EFFECTS = (Change.UPDATE, Change.FORWARD)
 
 
 @dataclass(frozen=True)
@@ -43,7 +37,7 @@ class Verdict:
     steps: int = 0
     """For how many steps the twins were compared."""
     changes: tuple[Difference, ...] = ()
-    """For each edit that has to change the loss: where it first does."""
+    """What the edits have to change, each where it first does."""
 
 
 class _ObjectionError(Exception):
@@ -58,45 +52,34 @@ class Judge:
     def verdict(self, trial: Trial) -> Verdict:
         original, patch = trial.earlier[0].patch, trial.patch
         edited = Changes.between(original, patch)
-        if objection := _objection(trial) or next(_repeated_effects(patch, edited), None):
+        if objection := next(itertools.chain(trial.objections(), _repeated_effects(trial)), None):
             return Verdict(trial, objection)
         try:
-            changes = [self._compare(*leg, edited) for leg in _legs(trial)]
+            changes = [change for leg in _legs(trial) for change in self._compare(*leg, edited)]
         except _ObjectionError as error:
             return Verdict(trial, str(error))
         before, after = self._twins([original, patch], edited)
         exposure, steps = Exposure(original, patch, before, after), steps_compared(before, after)
-        doubts = exposure.doubts()
-        if steps < 2 <= steps_compared(after, after):
+        doubts = itertools.chain(trial.shortfalls(), exposure.doubts())
+        if trial.baseline.cuts and steps < 2 <= steps_compared(after, after):
             doubts = itertools.chain(_need_more_steps(edited, exposure, before), doubts)
-        return Verdict(trial, None, next(doubts, None), steps, tuple(filter(None, changes)))
+        return Verdict(trial, None, next(doubts, None), steps, tuple(changes))
 
     def _compare(
         self, start: Patch, end: Patch, change: Change, trial: Trial, edited: list[Changes]
-    ) -> Difference | None:
-        """Returns the change of the loss that was declared, if it came."""
+    ) -> list[Difference]:
+        """Returns the changes that were declared, if they came."""
         before, after = self._twins([start, end], edited)
-        if not any(map(math.isfinite, before.losses)):
+        if not any(math.isfinite(loss) or change > Change.VALUE for loss in before.losses):
             reason = f": {before.failure}" if before.failure else ""
             raise _ObjectionError(f"could not compare: without the patch, the script gives no loss{reason}")
-        found = list(differences(before, after))
-        declared = next((each for each in found if each.kind == "loss"), None)
-        if change is Change.NONE or (change is Change.REFRESH and declared and declared.stretch == 0):
-            declared = None
+        declared, found, excess = account(list(differences(before, after)), change, before, after)
         if declared and change is Change.REFRESH and trial.outcome.has_idle_forward_pass:
             raise _ObjectionError("it would compute afresh what the tape compares with its own forward pass")
-        if declared and change is Change.ROUNDING and not _is_slight(declared):
-            raise _ObjectionError(f"{declared}, which is more than rounding explains")
-        if declared:
-            # Values go their own way from here on, but until the loss has changed no more may be used up.
-            last = declared.stretch - (change is not Change.REFRESH)
-            found = [
-                d for d in found if d.stretch <= last and d is not declared and _is_undeclared(d, change)
-            ]
-        if found:
+        if found or (excess and change > Change.VALUE):
             found = _beyond_noise(found, before, *self._twins([start], edited, again=True))
-        if found:
-            raise _ObjectionError(str(found[0]))
+        if excess or found:
+            raise _ObjectionError(excess or str(found[0]))
         return declared
 
     def _twins(self, patches: list[Patch], edited: list[Changes], *, again: bool = False) -> list[Record]:
@@ -124,34 +107,10 @@ def _legs(trial: Trial) -> Iterator[tuple[Patch, Patch, Change, Trial]]:
     return ((start, *stop) for start, stop in zip(starts, stops, strict=False))
 
 
-def _objection(trial: Trial) -> str | None:
-    outcome, baseline = trial.outcome, trial.earlier[0].outcome
-    norms = [norm for measure in _ran(outcome) for norm in measure.norms if norm is not None]
-    if outcome.findings:
-        return "the gradient is still cut"
-    if outcome.failure:
-        return f"the patched script fails: {outcome.failure}"
-    if outcome.unseen:
-        return f"part of the run could not be checked: {outcome.unseen[0]}"
-    if not all(map(math.isfinite, norms)):
-        return "it gives gradients that are not finite"
-    if not any(norms):
-        return "no gradient flows after it"
-    if outcome.live_targets > baseline.live_targets:
-        return "it would let gradient into a target or an advantage"
-    if not all(map(_same_variables, baseline.updates, outcome.updates)):
-        return "it changes which variables are updated"
-    return None
-
-
-def _same_variables(old: list[str], new: list[str]) -> bool:
-    """A cut can change how a model is built, and so whether its name comes before its weights' names."""
-    paths = zip((f"/{name}" for name in old), (f"/{name}" for name in new), strict=False)
-    return len(old) == len(new) and all(one.endswith(other) or other.endswith(one) for one, other in paths)
-
-
-def _repeated_effects(patch: Patch, edited: list[Changes]) -> Iterator[str]:
-    for changes in edited:
+def _repeated_effects(trial: Trial) -> Iterator[str]:
+    patches = [each.patch for each in (*trial.earlier, trial)]
+    *_, patch = (p for p in patches if not any(each.change in _WITH_EFFECTS for each in p.proposals))
+    for changes in Changes.between(patches[0], patch):
         effects = Effects(patch.around(changes.new), patch.vocabulary)
         for call in changes.repeated_calls():
             is_ours = syntax.last_name(call.func) in _OURS
@@ -169,15 +128,6 @@ def _need_more_steps(edited: list[Changes], exposure: Exposure, before: Record) 
 def _is_moved(changes: Changes, call: ast.Call) -> bool:
     is_old = any(ast.dump(call) == ast.dump(old) for old in syntax.calls(changes.old.tree))
     return is_old and syntax.last_name(call.func) not in (*_OURS, "numpy")
-
-
-def _is_slight(change: Difference) -> bool:
-    losses = change.before, change.after
-    return "none" not in losses and math.isclose(*map(float, losses), rel_tol=_MOST_FROM_ROUNDING)
-
-
-def _is_undeclared(difference: Difference, change: Change) -> bool:
-    return difference.kind in ("use", "draw") or (change is Change.REFRESH and difference.stretch == 0)
 
 
 def _beyond_noise(found: list[Difference], before: Record, again: Record) -> list[Difference]:
@@ -198,13 +148,3 @@ def _edited_variables(patch: Patch, edited: list[Changes]) -> dict[str, list[int
             if any(syntax.last_name(call.func) == "Variable" for call in calls):
                 lines.setdefault(file.path, []).extend(own_lines(statement))
     return lines
-
-
-def train_alike(first: Outcome, second: Outcome) -> bool:
-    """Two spellings of one patch give the same losses and gradients throughout."""
-    one, other = ([n for m in _ran(outcome) for n in (m.loss, *m.norms)] for outcome in (first, second))
-    return len(one) == len(other) and all(map(is_close, one, other))
-
-
-def _ran(outcome: Outcome) -> list[Measure]:
-    return [measure for measure in outcome.measures if measure.loss is not None]
