@@ -11,7 +11,7 @@ import click
 from tapewright.cli import options
 from tapewright.errors import UsageError, require_extra
 from tapewright.findings import Finding, Report
-from tapewright.report import Format, print_finding, print_summary
+from tapewright.report import Format, print_finding, print_shares, print_summary
 
 NOTHING_SEEN = 5
 _CANNOT_PRINT = (OSError, RuntimeError)
@@ -23,6 +23,9 @@ _CANNOT_PRINT = (OSError, RuntimeError)
 @options.script_arguments
 @click.option("-m", "module", is_flag=True, help="Run a module, as python -m does.")
 @options.count_option("--max-steps", "Stop the program after N training steps.")
+@click.option(
+    "--what-trains-what", is_flag=True, help="Print the gradient that each term gives each network."
+)
 @options.strict_option
 @options.unknown_option
 @options.format_option
@@ -32,12 +35,13 @@ def run(
     arguments: tuple[str, ...],
     module: bool,
     max_steps: int | None,
+    what_trains_what: bool,
     strict: bool,
     show_unknown: bool,
     format: Format,
     output: Path | None,
 ) -> int:
-    """Run a program unchanged, and say where its gradients were cut.
+    """Run a program unchanged, and say what keeps it from learning.
 
     SCRIPT is a script, a notebook or, with -m, a module.
     """
@@ -50,6 +54,10 @@ def run(
     # The program may replace or close `sys.stderr`, and a signal may find it in the middle of a write.
     stderr = open(2, "w", encoding=sys.stderr.encoding, closefd=False)  # noqa: SIM115
     narrates = format is Format.FULL or output is not None
+    if what_trains_what and not narrates and format is not Format.HTML:
+        raise UsageError(
+            f"--what-trains-what and --format {format.value} both write to stderr; add --output FILE"
+        )
 
     def announce(finding: Finding) -> None:
         if narrates:
@@ -60,6 +68,8 @@ def run(
         report.lists_all_unknown = show_unknown or strict
         if narrates:
             with suppress(*_CANNOT_PRINT):
+                if what_trains_what:
+                    print_shares(report, stderr)
                 print_summary(report, stderr)
         if output is not None or not narrates:
             try:
@@ -82,7 +92,7 @@ def run(
         silences=silencer.silences,
         on_finding=announce,
         on_report=conclude,
-        draws=format is Format.HTML,
+        draws=what_trains_what or format is Format.HTML,
         max_steps=max_steps,
     ).run()
 

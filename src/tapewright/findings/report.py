@@ -8,6 +8,7 @@ from typing import get_args
 
 from tapewright.findings.flowchart import Flowchart
 from tapewright.findings.model import Finding, NotChecked, Site, Verdict
+from tapewright.findings.shares import Shares
 
 
 @dataclass
@@ -29,6 +30,8 @@ class Report:
     """Whether text names every unknown site, and not just the first few."""
     framework_versions: dict[str, str] = field(default_factory=dict, repr=False)
     """Of the frameworks' packages that the program imported."""
+    shares: list[Shares] = field(default_factory=list, repr=False)
+    """What trains what, where that was asked for."""
 
     @property
     def unknown(self) -> list[Site]:

@@ -86,6 +86,8 @@ class Children:
             report.gradient_calls = (report.gradient_calls or 0) + (process.report.gradient_calls or 0)
             drawn = {chart.call for chart in report.flowcharts}
             report.flowcharts += [chart for chart in process.report.flowcharts if chart.call not in drawn]
+            measured = {shares.call for shares in report.shares}
+            report.shares += [shares for shares in process.report.shares if shares.call not in measured]
             report.not_checked += [i for i in process.report.not_checked if i not in report.not_checked]
         for (path, reason), times in Counter(self._not_followed()).items():
             subject = "a child process" if times == 1 else f"each of {times} child processes"

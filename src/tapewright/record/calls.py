@@ -66,7 +66,7 @@ def describe(
         call.expects_none = place is NOWHERE or trips.is_tested_for_none(place)
     frozen = (stack for stack, variables in event.frozen if any(map(unfolding.includes, variables)))
     call.frozen_at = next(map(place_of, frozen), None)
-    return View(event, call, place_of, unfolding.nodes_of, trips.may_feed)
+    return View(event, call, place_of, unfolding.nodes_of, unfolding.values, trips.may_feed)
 
 
 def _lend_numbers(event: GradientEvent, unfolding: Unfolding, observed: Observed) -> None:

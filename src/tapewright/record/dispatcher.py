@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from tapewright.findings import NotChecked, Report
 from tapewright.graph import Unknown
@@ -23,12 +23,14 @@ from tapewright.record.imports import AfterImport
 from tapewright.record.listener import Listener
 from tapewright.record.patches import Patches
 from tapewright.record.positions import Stack, Syntax
+from tapewright.record.shares import Ledger
 from tapewright.record.stacks import Stacks
 from tapewright.record.values import Body, Value
 from tapewright.record.witnesses import Witness
 from tapewright.rules.diagnosis import unknown_site
 from tapewright.rules.dialect import Dialect
 
+W = TypeVar("W", bound=Witness)
 _PATIENCE_SECONDS = 2.0
 """How long a gradient's findings wait for its update, should the program go off to do something else."""
 _FREEZES_KEPT = 64
@@ -94,6 +96,9 @@ class Dispatcher:
     def listen_to_this_thread(self) -> None:
         for _, hooks in self._hooks:
             self.guarded(hooks.listen_to_this_thread)
+
+    def witness(self, kind: type[W]) -> W:
+        return next(each for each in self.witnesses if isinstance(each, kind))
 
     def guarded(self, work: Callable[..., object], *args: Any) -> None:
         """A failure of ours ends the recording and never the program."""
@@ -215,6 +220,11 @@ class Dispatcher:
     @property
     def is_heard(self) -> bool:
         return bool(self._hearing())
+
+    @property
+    def ledgers(self) -> list[Ledger]:
+        """Those of the sessions that want to know what trains what."""
+        return [listener.ledger for listener in self._hearing() if listener.ledger]
 
     def _hearing(self) -> list[Listener]:
         """A probe asks on purpose for gradients that may be None, so nobody else hears its thread."""

@@ -9,6 +9,7 @@ from tapewright.findings import NotChecked, Report
 from tapewright.record.events import GradientEvent, UpdateEvent
 from tapewright.record.examiner import Examiner
 from tapewright.record.positions import Stack
+from tapewright.record.shares import Ledger
 from tapewright.record.steps import Observer, StepLimit
 from tapewright.record.values import Body
 
@@ -23,6 +24,8 @@ class Listener:
     observer: Observer | None
     diagnoses: bool
     probes_thread: int | None
+    ledger: Ledger | None = None
+    """Where the session draws."""
     _runs: weakref.WeakKeyDictionary[Body, int] = field(default_factory=weakref.WeakKeyDictionary)
 
     def note_unchecked(self, item: NotChecked) -> None:

@@ -14,6 +14,7 @@ from tapewright.record.dispatcher import Dispatcher, Recordable
 from tapewright.record.examiner import Examiner
 from tapewright.record.joining import Trips
 from tapewright.record.listener import Listener
+from tapewright.record.shares import Ledger
 from tapewright.record.steps import Observer, StepLimit
 from tapewright.source.document import Document
 from tapewright.source.places import Place
@@ -61,13 +62,10 @@ class Session:
             dispatcher.stacks.own_folders += self._own_folders
             dispatcher.syntax.forget_edited()
             dispatcher.syntax.documents.update(self._documents)
-            self.examiner = Examiner(
-                self.report,
-                Trips(dispatcher.history, dispatcher.syntax),
-                dispatcher.witnesses,
-                *self._examining,
-            )
-            self.listener = Listener(self.report, self.examiner, *self._listening)
+            trips = Trips(dispatcher.history, dispatcher.syntax)
+            self.examiner = Examiner(self.report, trips, dispatcher.witnesses, *self._examining)
+            ledger = Ledger(self.report, trips) if self._examining[-1] else None
+            self.listener = Listener(self.report, self.examiner, *self._listening, ledger)
             self.report.not_checked += dispatcher.blind_spots
             dispatcher.listeners = [*dispatcher.listeners, self.listener]
             if is_first:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
@@ -65,6 +65,14 @@ class Stacks:
             frame = frame.f_back
         found = self._stacks.get(tuple(key)) or self._add_stack(tuple(key), frames)
         return Here(found, self._layer(layers) if layers else None, callee)
+
+    def users_frames(self) -> Iterator[FrameType]:
+        """Innermost first. To be asked after `here`."""
+        frame: FrameType | None = sys._getframe(1)
+        while frame is not None:
+            if self._roles.get(id(frame.f_code)) == _USER:
+                yield frame
+            frame = frame.f_back
 
     def end_of(self, code: CodeType) -> Stack | None:
         """The last `return` of a function, if it is the user's."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from tapewright.graph import GradientCall, Node
@@ -20,6 +20,7 @@ class View(NamedTuple):
     place: Callable[[Stack], Place]
     nodes: Callable[[Value], list[Node]]
     """One for each time that the value takes part, since a compiled function may be called twice."""
+    values: Mapping[Node, Value]
     may_feed: Callable[[Place, Place], bool]
     """Going by the source: whether the first expression's result may go into the second."""
 

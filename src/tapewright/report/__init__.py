@@ -9,7 +9,7 @@ from tapewright.findings import Finding, Report
 from tapewright.report import full, terminal
 from tapewright.report.formats import Format
 
-__all__ = ["Format", "print_finding", "print_report", "print_summary", "render"]
+__all__ = ["Format", "print_finding", "print_report", "print_shares", "print_summary", "render"]
 
 
 def render(report: Report, format: Format = Format.FULL) -> str:
@@ -31,3 +31,11 @@ def print_finding(finding: Finding, stream: TextIO) -> None:
 def print_summary(report: Report, stream: TextIO) -> None:
     """What follows the findings in the full format: what was not checked, and the count."""
     terminal.write(full.summary_pieces(report), stream)
+
+
+def print_shares(report: Report, stream: TextIO) -> None:
+    from tapewright.report import shares
+
+    terminal.write(
+        [piece for each in report.shares if each.gradients for piece in shares.pieces(each)], stream
+    )

@@ -7,7 +7,8 @@ from importlib.resources import files
 
 from tapewright.findings import Finding, Location, Report
 from tapewright.findings.flowchart import Box, Flowchart, VariableGradient
-from tapewright.report import lanes
+from tapewright.findings.shares import WHOLE_LOSS, Series, Shares
+from tapewright.report import curves, lanes, shares
 from tapewright.report.excerpt import Line, excerpt
 from tapewright.report.text import document, harmless, position, verdict
 from tapewright.report.versions import versions
@@ -43,6 +44,7 @@ def fragment(report: Report) -> str:
             for s in report.unknown
         ),
         *map(_finding, (*report.findings, *report.warnings)),
+        *(_shares(each) for each in report.shares if each.gradients),
         *(_flowchart(lanes.compacted(chart)) for chart in report.flowcharts),
         f'<p class="dim">{_text(", ".join(map(" ".join, versions(report).items())))}</p>',
         "</div>\n",
@@ -82,6 +84,50 @@ def _span(location: Location, label: str, kind: str) -> str:
         f'<div class="span {kind}"><span class="dim">{escape(position(location))}</span> '
         f'<span class="label">{_prose(label)}</span><pre>{source}</pre></div>'
     )
+
+
+def _shares(measured: Shares) -> str:
+    terms = {index: measured.terms[index] for index in shares.order(measured)}
+    places = (escape(position(term.location)) if term.location else "" for term in terms.values())
+    head = "".join(
+        f'<th>{_text(term.title)}<div class="dim">{place}</div></th>'
+        for term, place in zip(terms.values(), places, strict=True)
+    )
+    body = "".join(
+        f'<tr class="{"network" if row.is_network else "layer"}"><td>{_text(row.title)}</td>'
+        f"{''.join(f'<td>{cell}</td>' for cell in row.cells)}</tr>"
+        for row in shares.rows(measured)
+    )
+    figures = []
+    for network, layers in measured.networks.items():
+        by_term = [(term.title, measured.gradient(index, layers)) for index, term in terms.items()]
+        by_layer = [(measured.layers[each].name, measured.relative_update([each])) for each in layers]
+        figures += [
+            _figure(f"{network}: gradient norm", by_term),
+            _figure(f"{network}: {shares.UPDATE}", by_layer),
+        ]
+    return (
+        f"<section><h2>What trains what at {escape(position(measured.call))}</h2>"
+        f'<p class="dim">{shares.method(measured)}. A dash means that the term does not reach the layer.</p>'
+        f"<table><thead><tr><th></th>{head}<th>{shares.UPDATE}</th></tr></thead><tbody>{body}</tbody></table>"
+        f'<div class="figures">{"".join(figures)}</div></section>'
+    )
+
+
+def _figure(caption: str, named: list[tuple[str, Series]]) -> str:
+    """A term keeps its colour from one network to the next."""
+    lines = [
+        (title, "whole" if title == WHOLE_LOSS.title else f"c{index % curves.COLOURS}", series)
+        for index, (title, series) in enumerate(named)
+        if series
+    ]
+    keys = "".join(f'<span class="key {kind}">{_text(title)}</span> ' for title, kind, _ in lines)
+    chart = (
+        curves.draw([(kind, series) for _, kind, series in lines])
+        if lines
+        else '<p class="dim">Not seen.</p>'
+    )
+    return f"<figure><figcaption>{_text(caption)}</figcaption>{chart}<div>{keys}</div></figure>"
 
 
 def _flowchart(chart: Flowchart) -> str:

@@ -64,7 +64,8 @@ RULE = Rule(
     explanation="""
         The loss falls a little, because the last bias learns the mean, and then stops. A layer counts as dead
         once its gradient has been below a millionth of the largest for eight steps in a row, or below both
-        1e-6 and a thousandth of the largest. A cause must be in sight too: weights that start at zero, ReLUs that are all off, a saturated sigmoid or tanh, or five of
+        1e-6 and a thousandth of the largest. A cause must be in sight too:
+        weights that start at zero, ReLUs that are all off, a saturated sigmoid or tanh, or five of
         those in a row. A first layer counts too if nine in ten of its outputs are saturated early on, by
         inputs beyond 10.
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tapewright.frameworks.tensorflow.recording import internals
+from tapewright.frameworks.tensorflow.recording import batches, internals
 from tapewright.frameworks.tensorflow.recording.journal import Journal
 from tapewright.frameworks.tensorflow.recording.looks import Looks
 from tapewright.frameworks.tensorflow.recording.readings import Run
@@ -23,6 +23,7 @@ from tapewright.record.values import CALL, TOTAL, Body, Call, Event, Value
 _ROUTINE = "_tapewright_routine"
 _LOOKS = "_tapewright_looks"
 _WAIT = "_tapewright_wait"  # False for each run before the next checkpoint; asked on every run, so kept cheap
+_IS_TAPPED = "_tapewright_is_tapped"
 _NO_WAIT = repeat(True)
 _UNSEEN = "_tapewright_takes_unseen_gradients"
 _CALLS_KEPT = 8
@@ -58,18 +59,19 @@ def install(recorder: Recorder) -> None:
             and is_eager
             and not (thread.tapes or is_due)
         ):
+            results = recorder.muting(original, function, tensor_inputs, captured_inputs)
             for report in routine.reports:
                 report.gradient_calls += routine.gradient_calls
-            note_run((function, tensor_inputs, captured_inputs))
-            return recorder.muting(original, function, tensor_inputs, captured_inputs)
+            note_run(_run_of(function, tensor_inputs, captured_inputs))
+            return results
         run = function, tensor_inputs, captured_inputs
-        is_look = bool(recorder.quietly(_before_call, recorder, journal, run, is_due))
+        looks = recorder.quietly(_before_call, recorder, journal, run, is_due)
         try:
             results = recorder.muting(original, function, tensor_inputs, captured_inputs)
         except Exception:  # a cut may be why: `py_function` gives zeros of the wrong shape
-            recorder.quietly(_after_call, recorder, run, [], is_look)
+            recorder.quietly(_after_call, recorder, run, [], None)
             raise
-        recorder.quietly(_after_call, recorder, run, results, is_look)
+        recorder.quietly(_after_call, recorder, run, results, looks)
         return results
 
     recorder.patches.wrap(*internals.FUNCTION_TRACED, traced)
@@ -148,29 +150,37 @@ def _seal(recorder: Recorder, graph: Any, here: Here) -> Body:
     return body
 
 
-def _before_call(recorder: Recorder, journal: Journal, run: Run, is_due: bool) -> bool:
-    """Returns whether the run was replayed."""
+def _run_of(function: Any, inputs: Any, captures: Any) -> Run:
+    """Once it is over."""
+    return (
+        function,
+        inputs,
+        [*captures, *batches.last_batch(function.graph)] if getattr(function, _IS_TAPPED) else captures,
+    )
+
+
+def _before_call(recorder: Recorder, journal: Journal, run: Run, is_due: bool) -> Looks | None:
+    """Returns None unless it is a training step."""
     dispatcher, function = recorder.dispatcher, run[0]
     body: Body | None = getattr(function.graph, TAG, None)
-    if body is None or not body.events or not tf.executing_eagerly() or not dispatcher.is_heard:
-        return False
+    if body is None or not body.events or not tf.executing_eagerly():
+        return None
+    setattr(function, _IS_TAPPED, bool(batches.tapped(function.graph)))
+    if not dispatcher.is_heard:
+        return None
     dispatcher.before_step(next((e.stack for e in body.events if isinstance(e, GradientEvent)), None))
     looks: Looks | None = getattr(function, _LOOKS, None)
     if looks is None or looks.listeners is not dispatcher.listeners:
-        looks, is_due = Looks(journal, dispatcher.listeners), True
+        looks, is_due = Looks(journal, dispatcher), True
         setattr(function, _LOOKS, looks)
-    is_look = False
     if is_due:
         with dispatcher.lock:
             dispatcher.before_run(body)
-            journal.checkpoint([run])
-            is_look = looks.after_checkpoint(run, body)
-        setattr(function, _WAIT, repeat(False, looks.runs_to_skip(run, body)))
-    journal.runs.append(run)
-    return is_look
+            looks.checkpoint(run)
+    return looks
 
 
-def _after_call(recorder: Recorder, run: Run, results: Any, is_look: bool) -> None:
+def _after_call(recorder: Recorder, run: Run, results: Any, looks: Looks | None) -> None:
     function, inputs, _ = run
     here, graph, traced = recorder.here(), internals.current_graph(), function.graph
     arguments = tuple([recorder.node_of(tensor, here) for tensor in inputs])
@@ -197,7 +207,12 @@ def _after_call(recorder: Recorder, run: Run, results: Any, is_look: bool) -> No
     if body.events and graph is not None:
         hold_for_execution(recorder, graph, body.events)
     elif body.events:
-        setattr(function, _ROUTINE, recorder.dispatcher.ran(body, here.stack, is_look=is_look))
+        with recorder.dispatcher.lock:
+            is_look, skipped = looks.after_run(_run_of(*run), body) if looks else (False, None)
+            routine = recorder.dispatcher.ran(body, here.stack, is_look=is_look)
+        setattr(function, _ROUTINE, routine if looks else None)
+        if skipped is not None:
+            setattr(function, _WAIT, repeat(False, skipped))
 
 
 def _note_unseen(recorder: Recorder, graph: Any, here: Here) -> None:

@@ -20,6 +20,7 @@ from tapewright.frameworks.tensorflow.recording import (
 )
 from tapewright.frameworks.tensorflow.recording.readings import BackwardStep, Kept, Taken
 from tapewright.frameworks.tensorflow.recording.recorder import TAG, Recorder, is_array
+from tapewright.frameworks.tensorflow.recording.shares import Sampler
 from tapewright.record.events import GradientEvent, Recording
 from tapewright.record.stacks import Here
 from tapewright.record.values import GRADIENT, TOTAL, Gradient, Value
@@ -31,9 +32,12 @@ class _Request(NamedTuple):
     recording: Recording | None
     masked: bool
     kept: Kept
+    tape: Any = None
+    """TensorFlow's inner one, if it can be differentiated again afterwards."""
 
 
 def install(recorder: Recorder) -> None:
+    recorder.dispatcher.witnesses.append(Sampler(recorder))
     hooks = _Hooks(recorder)
     for method in ("gradient", "jacobian", "batch_jacobian"):
         recorder.patches.wrap(tf.GradientTape, method, hooks.from_tape)
@@ -42,7 +46,7 @@ def install(recorder: Recorder) -> None:
 
 class _Hooks:
     def __init__(self, recorder: Recorder) -> None:
-        self._recorder = recorder
+        self._recorder, self._sampler = recorder, recorder.dispatcher.witness(Sampler)
 
     def from_tape(self, original: Callable[..., Any], tape: Any, *args: Any, **kwargs: Any) -> Any:
         recorder, take = self._recorder, partial(original, tape, *args, **kwargs)
@@ -56,10 +60,14 @@ class _Hooks:
         names = ["target", "source" if is_batch else "sources"]
         target, sources = map((dict(zip(names, args, strict=False)) | kwargs).get, names)
         masked = is_batch or _asks_for_zeros(args, kwargs)
+        kept: Kept = getattr(tape, tapes.KEPT)
+        again = (
+            internals.inner_tape(tape)
+            if kept.allows_many_passes and original.__name__ == "gradient"
+            else None
+        )
         try:
-            return self._take(
-                take, _Request(target, sources, getattr(tape, TAG), masked, getattr(tape, tapes.KEPT))
-            )
+            return self._take(take, _Request(target, sources, getattr(tape, TAG), masked, kept, again))
         finally:
             if internals.is_fresh(tape):
                 tapes.spend(tape)
@@ -107,6 +115,8 @@ class _Hooks:
         handles = [h for each in sources if internals.is_variable(each) for h in internals.handles(each)]
         taken = Taken(call, tf.nest.flatten(request.target), handles, values, request.kept, seen)
         taken.is_nested = self._is_nested(request)
+        if error is None:
+            self._sampler.taken(taken, sources, request.tape)
         if graph is not None:
             replay.note_taken(graph, taken)
             functions.hold_for_execution(self._recorder, graph, [call])

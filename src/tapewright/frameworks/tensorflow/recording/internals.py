@@ -11,7 +11,7 @@ from typing import Any
 from tensorflow.core.framework import tensor_shape_pb2, types_pb2
 from tensorflow.python import pywrap_tfe
 from tensorflow.python.autograph.impl import api as autograph
-from tensorflow.python.eager import backprop, context, execute, record
+from tensorflow.python.eager import backprop, context, execute, imperative_grad, record
 from tensorflow.python.eager.polymorphic_function import concrete_function, tracing_compilation
 from tensorflow.python.framework import (
     constant_op,
@@ -182,6 +182,23 @@ def is_fresh(tape: Any) -> bool:
 def tape_options(tape: Any) -> tuple[bool, bool]:
     """Whether it is persistent, and whether it watches variables by itself."""
     return tape._persistent, tape._watch_accessed_variables
+
+
+def start_for_many_passes(push: Callable[[Any], None], tape: Any) -> None:
+    """What it records can be differentiated again and again, while the tape itself behaves as it would."""
+    persistent, tape._persistent = tape._persistent, True
+    try:
+        push(tape)
+    finally:
+        tape._persistent = persistent
+
+
+def inner_tape(tape: Any) -> Any:
+    return tape._tape
+
+
+def differentiate(inner: Any, targets: list[Any], sources: list[Any], slopes: Any = None) -> list[Any]:
+    return list(imperative_grad.imperative_grad(inner, targets, sources, slopes, sources))
 
 
 def is_variable(value: object) -> bool:

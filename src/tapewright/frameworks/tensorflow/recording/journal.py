@@ -16,6 +16,7 @@ from tapewright.frameworks.tensorflow.recording import internals, numbers
 from tapewright.frameworks.tensorflow.recording.readings import MOST_NUMBERS_KEPT, TAG, Readings, Run, Taken
 from tapewright.frameworks.tensorflow.recording.recorder import Recorder
 from tapewright.frameworks.tensorflow.recording.replay import OPERATIONS_FOR_A_LOOK, Replay, TooLongError
+from tapewright.frameworks.tensorflow.recording.shares import Sampler
 from tapewright.record.events import GradientEvent
 from tapewright.record.positions import Stack
 from tapewright.record.schedule import QUIET_RUNS, is_odd
@@ -64,7 +65,7 @@ class Journal(Witness):
             self._steps[_place_of(function)] += count
         self._earlier = (self._earlier + runs[-QUIET_RUNS:])[-QUIET_RUNS:]
 
-    def look(self, run: Run, *, is_due: bool | None) -> bool:
+    def look(self, run: Run, *, is_due: bool | None, has_run: bool = True) -> bool:
         """Replay a run from the checkpoint, and leave what it shows on its events. Returns if that is odd."""
         events = _gradient_events(run[0])
         for event in events:
@@ -77,6 +78,8 @@ class Journal(Witness):
                 waiting.remove(taken.event)
                 taken.watch(replay.resolve)
                 self._read(taken, replay)
+                if has_run and taken.layers:
+                    self._sample(taken, replay)
             if not waiting:
                 break
         return any(map(is_odd, events))
@@ -92,7 +95,7 @@ class Journal(Witness):
         settled: set[Any] = set()
         for run in reversed(earlier) if all(map(math.isfinite, self._checkpoint.norms.values())) else ():
             if run[0] not in settled and self._steps[_place_of(run[0])] > QUIET_RUNS:
-                if not self.look(run, is_due=False):
+                if not self.look(run, is_due=False, has_run=False):
                     settled.add(run[0])
                 for event in _gradient_events(run[0]):
                     event.step, event.is_finite = self._steps[_place_of(run[0])], True  # no such step ran
@@ -129,6 +132,13 @@ class Journal(Witness):
 
     def _read(self, taken: Taken, replay: Replay) -> None:
         taken.read(replay.resolve, self._recorder.not_finite).add(replay.pairs())
+
+    def _sample(self, taken: Taken, replay: Replay) -> None:
+        """A step may return its gradients and leave the update to its caller."""
+        sampler = self._recorder.dispatcher.witness(Sampler)
+        weights = [self._checkpoint.contents.get(id(handle)) for handle in taken.variables]
+        sampler.sample(taken, taken.event.step or 1, replay.resolve, weights)
+        sampler.settle(taken.event.stack, is_surely_over=False)
 
     def _show(self, run: Run) -> None:
         body: Body = getattr(run[0].graph, TAG)

@@ -8,8 +8,10 @@ import time
 from tapewright.frameworks.tensorflow.recording import internals
 from tapewright.frameworks.tensorflow.recording.journal import Journal
 from tapewright.frameworks.tensorflow.recording.readings import Run
-from tapewright.record.listener import RUNS_EXAMINED, Listener
+from tapewright.record.dispatcher import Dispatcher
+from tapewright.record.listener import RUNS_EXAMINED
 from tapewright.record.schedule import QUIET_RUNS, ZERO_RUNS_AFTER_FLOWING
+from tapewright.record.shares import steps_between_samples
 from tapewright.record.values import Body
 
 _LOOK_AGAIN_AFTER = 8
@@ -21,31 +23,46 @@ _MOST_RUNS, _MOST_SECONDS, _MOST_NUMBERS = 512, 1.0, 16_000_000
 class Looks:
     """For one graph, and one set of listeners."""
 
-    def __init__(self, journal: Journal, listeners: list[Listener]) -> None:
-        self.listeners, self._journal = listeners, journal
+    def __init__(self, journal: Journal, dispatcher: Dispatcher) -> None:
+        self.listeners, self._journal = dispatcher.listeners, journal
+        self._is_drawn = bool(dispatcher.ledgers)
+        self._has_checkpoint = False
         self._runs = self._odd_runs = self._skipped = 0
         self._next_search = RUNS_EXAMINED * _LOOK_AGAIN_AFTER
         self._clock = time.perf_counter()
 
-    def after_checkpoint(self, run: Run, body: Body) -> bool:
-        """Replay this run if it is worth it. Returns whether its events have something new to show."""
+    def checkpoint(self, coming: Run) -> None:
+        self._journal.checkpoint([coming])
+        self._has_checkpoint = True
+
+    def after_run(self, run: Run, body: Body) -> tuple[bool, int | None]:
+        """Whether the events have new numbers. After a checkpoint, also the runs to skip until the next."""
+        self._journal.runs.append(run)
+        if not self._has_checkpoint:
+            return False, None
+        self._has_checkpoint = False
+        return self._look(run, body), self._runs_to_skip(run, body)
+
+    def _look(self, run: Run, body: Body) -> bool:
         self._runs += 1
         is_due = self._runs >= self._next_search
         if is_due:
             self._next_search *= _LOOK_AGAIN_AFTER
         is_early = self._runs <= RUNS_EXAMINED
-        if not (is_early or is_due or self._journal.has_stalled or self._is_on_a_trail(body)):
+        if not (
+            is_early or is_due or self._is_drawn or self._journal.has_stalled or self._is_on_a_trail(body)
+        ):
             return False
         is_odd = self._journal.look(run, is_due=None if is_early else is_due)
         self._odd_runs = self._odd_runs + 1 if is_odd else 0
         return True
 
-    def runs_to_skip(self, run: Run, body: Body) -> int:
-        """Until the next checkpoint. To be asked once after each."""
+    def _runs_to_skip(self, run: Run, body: Body) -> int:
         now = time.perf_counter()
         seconds = (now - self._clock) / (self._skipped + 1)
-        size = sum(math.prod(internals.eager_shape(tensor) or ()) for tensor in run[1])
-        limits = self._runs // 2, _MOST_RUNS, _MOST_SECONDS / (seconds + 1e-9), _MOST_NUMBERS / (size + 1)
+        size = sum(math.prod(internals.eager_shape(tensor) or ()) for tensor in (*run[1], *run[2]))
+        usual = steps_between_samples(self._runs) if self._is_drawn else self._runs // 2
+        limits = usual, _MOST_RUNS, _MOST_SECONDS / (seconds + 1e-9), _MOST_NUMBERS / (size + 1)
         is_each = self._runs < RUNS_EXAMINED or self._is_on_a_trail(body)
         self._skipped = 0 if is_each else int(min(*limits, self._next_search - self._runs - 1))
         self._runs, self._clock = self._runs + self._skipped, now

@@ -11,7 +11,7 @@ from typing import Any
 import tensorflow as tf
 
 from tapewright.frameworks.tensorflow.kinds import SOFTMAXES
-from tapewright.frameworks.tensorflow.recording import functions, internals, numbers, py_functions
+from tapewright.frameworks.tensorflow.recording import batches, functions, internals, numbers, py_functions
 from tapewright.frameworks.tensorflow.recording.gradient_table import cut_by
 from tapewright.frameworks.tensorflow.recording.recorder import RENAMED, TAG, Recorder
 from tapewright.record.stacks import Here
@@ -92,6 +92,8 @@ def _record(
             node.tapes = ()  # no tape sees into an input pipeline, wherever it is read
         elif parents:
             node.cut = _cut(node, tensor)
+    if op == "IteratorGetNext" and graph is not None:
+        batches.tap(outputs, graph)
     if op == "EagerPyFunc":
         py_functions.record_op(recorder, outputs)
     if tapes := recorder.thread.kept:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from tapewright.findings.shares import Layer, Term
 from tapewright.frameworks.tensorflow.recording import internals, numbers
 from tapewright.graph import Array
 from tapewright.record.events import GradientEvent
@@ -18,7 +19,7 @@ TAG = "_tapewright"
 MOST_NUMBERS_KEPT = 64_000_000
 
 Run = tuple[Any, Sequence[Any], Sequence[Any]]
-"""A compiled function, its arguments and its captures."""
+"""A compiled function, its arguments, and its captures followed by any batch that it read."""
 Resolve = Callable[[Any], Any]
 """Gives the eager tensor that a kept one stands for, or None."""
 
@@ -31,6 +32,7 @@ class Kept:
     calls: list[Run] = field(default_factory=list)
     """The first few, on an eager tape. Their insides can be replayed."""
     size: int = 0
+    allows_many_passes: bool = False
 
     @property
     def is_whole(self) -> bool:
@@ -61,6 +63,10 @@ class Taken:
     backward: list[BackwardStep]
     is_nested: bool = False
     """It is part of a forward pass, which may yet mask what is not finite, and has use for zeros."""
+    layers: list[Layer] = field(default_factory=list)
+    """Where it is measured what trains what: that of each variable."""
+    shares: dict[Term, list[Any]] = field(default_factory=dict)
+    """Likewise, the gradients of each term of the loss."""
 
     def watch(self, resolve: Resolve) -> None:
         """The cheap look, which is taken at every eager step."""

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tapewright.frameworks.tensorflow.recording import internals
+from tapewright.frameworks.tensorflow.recording import batches, internals
 from tapewright.frameworks.tensorflow.recording.readings import MOST_NUMBERS_KEPT, Run, Taken
 
 OPERATIONS_FOR_A_LOOK = 20_000
@@ -83,7 +83,7 @@ class Replay:
     def _run(self, graph: Any, arguments: Sequence[Any]) -> Running:
         results, taken = self._results, getattr(graph, _TAKEN, {})
         self._graphs.add(graph)
-        results.update(zip(map(id, graph.inputs), arguments, strict=False))
+        results.update(zip(map(id, [*graph.inputs, *batches.tapped(graph)]), arguments, strict=False))
         for count, steps in enumerate(_plan(graph), 1):
             for step in steps:
                 outputs = yield from self._operate(step, [results.get(each) for each in step.inputs])
@@ -173,7 +173,7 @@ def _plan(graph: Any) -> list[list[_Step]]:
     """
     plan: list[list[_Step]] = getattr(graph, _PLAN, [])
     if len(plan) != internals.operation_count(graph):
-        done = {id(tensor.op) for tensor in graph.inputs}
+        done = {id(tensor.op) for tensor in (*graph.inputs, *batches.tapped(graph))}
         plan = [list(_steps_up_to(op, done)) for op in graph.get_operations()]
         setattr(graph, _PLAN, plan)
     return plan

@@ -18,12 +18,12 @@ KEPT = "_tapewright_kept"
 
 
 def install(recorder: Recorder) -> None:
-    def opened(tape: Any, is_fresh: bool) -> None:
+    def opened(tape: Any, is_fresh: bool, is_measured: bool) -> None:
         if is_fresh or not hasattr(tape, TAG):
             spend(tape)
             token = ScopeId(recorder.here().stack, weakref.ref(tape))
             setattr(tape, TAG, Recording(token, *internals.tape_options(tape)))
-            setattr(tape, KEPT, Kept())
+            setattr(tape, KEPT, Kept(allows_many_passes=is_measured))
         recorder.thread.kept[getattr(tape, TAG)] = getattr(tape, KEPT)
         set_recordings(*recorder.thread.recordings, getattr(tape, TAG))
 
@@ -33,8 +33,9 @@ def install(recorder: Recorder) -> None:
 
     def starts(original: Callable[..., None], tape: Any) -> None:
         is_fresh = internals.is_fresh(tape)
-        original(tape)
-        recorder.quietly(opened, tape, is_fresh)
+        is_measured = is_fresh and not recorder.thread.muted and bool(recorder.dispatcher.ledgers)
+        internals.start_for_many_passes(original, tape) if is_measured else original(tape)
+        recorder.quietly(opened, tape, is_fresh, is_measured)
 
     def stops(original: Callable[..., None], tape: Any) -> None:
         original(tape)
