@@ -32,6 +32,7 @@ class Pass:
     """One way in which a program runs a layer that has two modes."""
 
     place: Place
+    """The user's call that starts the pass, and gets its result."""
     is_on: bool | None
     """None where the mode is not known."""
     purpose: Purpose
@@ -71,8 +72,6 @@ class Penalty:
     is_of_weight: bool
     """It is computed from that weight alone, and not in the forward pass."""
     advice: str
-    read: Place | None = None
-    """Where the program last read a list of such terms."""
     is_late: bool = False
     """It was declared after the layer was built, so no list holds it."""
 

@@ -6,7 +6,11 @@ import itertools
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from tapewright.frameworks.tensorflow.layer_advice import MODE
 from tapewright.frameworks.tensorflow.library import stock_layers
+from tapewright.frameworks.tensorflow.library.modes import Modes
+from tapewright.frameworks.tensorflow.library.penalties import ACTIVITY, Penalties
+from tapewright.frameworks.tensorflow.library.tracking import Tracking
 from tapewright.frameworks.tensorflow.library.variables import Variable, variable
 from tapewright.graph import LayerUse, Op
 from tapewright.interpret.classes import Class, Instance
@@ -14,7 +18,9 @@ from tapewright.interpret.containers import Sequence, map_structure
 from tapewright.interpret.core import NONE, Arguments, Data, Items, Machine, Value
 from tapewright.interpret.nodes import Kind, Request
 from tapewright.interpret.symbols import BASES, FAMILIES, FUNCTIONS, Symbol, registers
+from tapewright.interpret.undo import next_serial
 from tapewright.interpret.values import FALSE, TRUE, Builtin, is_none
+from tapewright.source.places import Place
 
 _INERT_METHODS = ("build", "summary", "save", "save_weights", "add_metric", "count_params", "get_config")
 _MAY_BUILD = ("load_", "compute_output", "stateless", "build_from", "symbolic_call", "export", "_")
@@ -26,6 +32,7 @@ class LayerCall:
 
     layer: Layer
     args: Arguments
+    place: Place
 
 
 class LayerOutput(Data):
@@ -92,6 +99,8 @@ class Layer(stock_layers.StockLayer):
     def initialize(self, m: Machine, args: Arguments) -> Value:
         self.options = args
         self.kernel = stock_layers.kernel_of(m, self)
+        if self.kernel:
+            Penalties.of(m).note_weight(self.kernel, args)
         if "BatchNormalization" in self.base:
             self.statistics = statistics = variable(m, FALSE)
             statistics.is_statistic, statistics.name = True, "moving statistics"
@@ -109,11 +118,13 @@ class Layer(stock_layers.StockLayer):
         unclear = args.spread or len(args.positional) > 3  # Keras 2 and 3 order these differently
         weight = variable(m, m.plain() if unclear else args.get(None, "trainable"))
         weight.regularizers = stock_layers.regularizers(m, args)
+        Penalties.of(m).note_weight(weight, args)
         self._added_weights.append(m, weight)
         return weight
 
     def _add_loss(self, m: Machine, args: Arguments) -> Value:
         if m.context.in_forward_pass:
+            Penalties.of(m).note_added(self, args.first)
             return self._pass_losses.append(m, args.first)
         return self._lasting_losses.append(m, m.foreign(wild=True))  # Keras 2 computes it anew each step
 
@@ -123,12 +134,14 @@ class Layer(stock_layers.StockLayer):
     def extra_losses(self, m: Machine) -> list[Value]:
         """What `add_loss` and the regularizers add to the loss."""
         losses: list[Value] = []
+        note = Penalties.of(m).note_terms
         for layer in self._layers():
             losses += (layer._pass_losses.items + layer._lasting_losses.items).values
-            weights = (layer.kernel, *layer._added_weights.items.values)
-            losses += (loss for w in weights if isinstance(w, Variable) for loss in w.penalties(m))
-            if not is_none(layer.options.get(None, "activity_regularizer")):
-                losses.append(m.foreign(wild=True))
+            for weight in (layer.kernel, *layer._added_weights.items.values):
+                if isinstance(weight, Variable) and weight.regularizers:
+                    losses += note(weight, list(weight.penalties(m)))
+            if not is_none(layer.options.get(None, ACTIVITY)):
+                losses += note(layer, [m.foreign(wild=True)])
         return losses
 
     def build_by_hand(self, m: Machine, args: Arguments) -> Value:
@@ -151,17 +164,30 @@ class Layer(stock_layers.StockLayer):
                 layer._pass_losses.replace(m, Items(()))
         if self.kernel:
             self.kernel.name = self.name or self.base
-        keywords = dict(args.keywords)
-        if self.overrides(m, "call"):  # Keras hands these down from the layer above, whatever their defaults
-            keywords |= {name: m.plain() for name in ("training", "mask") if name not in keywords}
         use = LayerUse(self.name or self.base, self.place, replayed=m.context.layer is not None)
-        with m.within(m.context._replace(layer=use, in_forward_pass=True)):
-            result = self.method(m, "call").call(m, Arguments(args.positional, keywords, args.spread))
         symbolic = any(given.symbolic for given in m.leaves(args.everything)[0])
-        return self._remember(m, args, result) if symbolic else result
+        modes, start = Modes.of(m), next_serial()
+        with modes.running(self, args) as mode, m.within(m.context._replace(layer=use, in_forward_pass=True)):
+            result = self.method(m, "call").call(m, self._handed_down(m, args, mode))
+            if not symbolic:
+                modes.note(self, result)
+        if symbolic:
+            return self._remember(m, args, result)
+        if activity := self.options.get(None, ACTIVITY):
+            Penalties.of(m).note_activity(self, self.place, activity, result)
+        if not m.context.in_forward_pass:
+            Tracking.of(m).passes.setdefault(self, []).append(range(start, next_serial()))
+        return result
+
+    def _handed_down(self, m: Machine, args: Arguments, mode: Value | None) -> Arguments:
+        """Keras gives `call` the mask and the mode of the layer above, whatever their defaults."""
+        if not self.overrides(m, "call"):
+            return args
+        keywords = {"mask": m.plain(), **args.keywords, **({MODE: mode} if mode else {})}
+        return Arguments(args.positional, keywords, args.spread)
 
     def _remember(self, m: Machine, args: Arguments, result: Value) -> Value:
-        made_by, positions = LayerCall(self, args), itertools.count()
+        made_by, positions = LayerCall(self, args, m.place), itertools.count()
 
         def output(value: Value) -> Value:
             kind = Kind.TENSOR if isinstance(value, Data) and value.kind is Kind.TENSOR else Kind.UNKNOWN

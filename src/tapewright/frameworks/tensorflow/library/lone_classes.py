@@ -18,8 +18,10 @@ from tapewright.interpret.symbols import Symbol
 from tapewright.interpret.values import ANYTHING
 from tapewright.source.places import callee_name, last_name
 
-_MAY_CUT = r"\.numpy\s*\(|(?<![\w.])(?:np|numpy|math)\.|\bfloat\s*\(|\.predict|Variable\s*\(|def build\b"
-_MAY_CUT_IN_TEXT, _KERAS_CALL = re.compile(_MAY_CUT), re.compile(r"def call\s*\(")
+_MAY_CUT_IN_TEXT = re.compile(
+    r"\.numpy\s*\(|(?<![\w.])(?:np|numpy|math)\.|\bfloat\s*\(|\.predict|Variable\s*\(|def build\b"
+)
+_KERAS_CALL = re.compile(r"def call\s*\(")
 _LAYER_RULES = frozenset({"host-escape", "predict", "variable-copy", "host-function", "outside-tape"})
 
 

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from tapewright.frameworks.tensorflow.layer_advice import MODE
 from tapewright.frameworks.tensorflow.library import training
 from tapewright.frameworks.tensorflow.library.layers import Layer, LayerCall, LayerOutput, symbolic_input
+from tapewright.frameworks.tensorflow.library.modes import Modes
 from tapewright.frameworks.tensorflow.library.variables import variable
 from tapewright.graph import LayerUse, Op
+from tapewright.graph.facts.layers import Purpose
 from tapewright.interpret import unknowns
 from tapewright.interpret.classes import Class, Instance
 from tapewright.interpret.containers import Mapping, Sequence, flatten, map_structure
@@ -19,6 +22,8 @@ _SHAPE_OPTIONS = ("input_shape", "input_dim", "batch_input_shape", "input_length
 
 
 class Model(Layer):
+    is_model = True
+
     def inherited(self, m: Machine, name: str) -> Value:
         if name in ("predict", "predict_on_batch"):
             return Builtin(self._predict)
@@ -29,7 +34,9 @@ class Model(Layer):
         if name in ("inputs", "outputs") and self.symbolic_calls:
             return Sequence(flatten(super().inherited(m, name[:-1])))
         if name in ("evaluate", "test_on_batch"):
-            return Builtin(lambda m, args: m.scalar(_predicted(m, self._infer(m, args), Op.OTHER)))
+            return Builtin(
+                lambda m, args: m.scalar(_predicted(m, training.evaluate(m, self, args), Op.OTHER))
+            )
         if name in training.METHODS_OF_MODELS:
             return Builtin(lambda m, args: training.METHODS_OF_MODELS[name](m, self, args))
         return super().inherited(m, name)
@@ -68,11 +75,9 @@ class Model(Layer):
         return layers.item(m, args.get(1, "index") or m.plain())
 
     def _predict(self, m: Machine, args: Arguments) -> Value:
-        return map_structure(self._infer(m, args), lambda output: _predicted(m, output))
-
-    def _infer(self, m: Machine, args: Arguments) -> Value:
-        with m.within(m.context._replace(tapes=None)):  # that no tape records this is not a further fault
-            return self.call(m, Arguments([args.get(0, "x") or NONE]))
+        return map_structure(
+            training.infer(m, self, args, Purpose.PREDICTION), lambda output: _predicted(m, output)
+        )
 
 
 def _predicted(m: Machine, output: Value, op: Op = Op.IDENTITY) -> Data:
@@ -184,6 +189,7 @@ def _replay(m: Machine, inputs: Value, outputs: Value, given: Value) -> Value:
             if call not in results:
                 keywords = {name: substitute(value) for name, value in call.args.keywords.items()}
                 args = Arguments([*map(substitute, call.args.positional)], keywords, call.args.spread)
+                Modes.of(m).pinned = None if is_none(keywords.get(MODE)) else call.place
                 results[call] = flatten(call.layer.call(m, args))
             leaves = results[call]
             actual[step] = leaves[step.position] if step.position < len(leaves) else m.join(leaves)

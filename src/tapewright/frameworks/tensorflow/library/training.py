@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from tapewright.frameworks.tensorflow.layer_advice import MODE
 from tapewright.frameworks.tensorflow.library.layers import Layer, LayerOutput
 from tapewright.frameworks.tensorflow.library.losses import built_in_loss
+from tapewright.frameworks.tensorflow.library.modes import Modes, takes_mode
 from tapewright.frameworks.tensorflow.library.tapes import ask, record
 from tapewright.frameworks.tensorflow.library.weights import uses_keras_3
 from tapewright.graph import Op, Unknown
+from tapewright.graph.facts.layers import Purpose
 from tapewright.interpret import unknowns
 from tapewright.interpret.calls import NoWeights
 from tapewright.interpret.containers import Mapping, Sequence, flatten
@@ -61,15 +64,37 @@ def _fit(m: Machine, model: Layer, args: Arguments) -> Value:
     if callee_name(m.at) != "compile":
         for request in model.step:
             request.repeated_at.append(m.place)
+        if not is_none(args.get(None, "validation_data", "validation_split")) and Modes.of(m).is_any_on:
+            evaluate(m, model, Arguments([batch(m)]))
     m.unfollowed[m.at] = Unknown(m.place, "runs a training step that was not followed")
     return m.plain()
+
+
+def evaluate(m: Machine, model: Layer, args: Arguments) -> Value:
+    """Gives the prediction, from which the scores are computed."""
+    if not (model.overrides(m, "test_step") and Modes.of(m).is_any_on):
+        return infer(m, model, args, Purpose.EVALUATION)
+    with Modes.of(m).serving(Purpose.EVALUATION), m.within(m.context._replace(tapes=frozenset())):
+        model.method(m, "test_step").call(m, Arguments([batch(m)]))
+    return infer(m, model, args, Purpose.OTHER)
+
+
+def infer(m: Machine, model: Layer, args: Arguments, purpose: Purpose) -> Value:
+    # That no tape records this is not a further fault.
+    with Modes.of(m).serving(purpose), m.within(m.context._replace(tapes=None)):
+        return _run(m, model, args.get(0, "x") or NONE, FALSE)
+
+
+def _run(m: Machine, model: Layer, inputs: Value, mode: Value) -> Value:
+    is_told = takes_mode(m, model) or not uses_keras_3(m.context.document)
+    return model.call(m, Arguments([inputs], {MODE: mode} if is_told else {}))
 
 
 @registers(METHODS_OF_MODELS, "train_step")
 def _train_step(m: Machine, model: Layer, args: Arguments) -> Value:
     def forward(m: Machine, _: Arguments) -> Value:
         inputs, truth = batch(m), batch(m)
-        prediction = model.call(m, Arguments([inputs], {"training": TRUE}))
+        prediction = _run(m, model, inputs, TRUE)
         return model.method(m, "compute_loss").call(m, Arguments([inputs, truth, prediction, m.plain()]))
 
     tape, loss = record(m, Builtin(forward), Arguments())

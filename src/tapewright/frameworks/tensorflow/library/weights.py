@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterator
 from functools import lru_cache
 
+from tapewright.frameworks.tensorflow.library.tracking import Tracker, Tracking
 from tapewright.frameworks.tensorflow.library.variables import Variable, copy_into
 from tapewright.graph import Op
 from tapewright.interpret.calls import NoWeights
@@ -36,14 +37,9 @@ def uses_keras_3(document: Document) -> bool:
     )
 
 
-class Module(Instance):
-    """An object that keeps track of the variables and layers in its attributes."""
-
-    is_keras = False
-    kernel: Variable | None = None
-    """Stands for all the weights that one of Keras's own layers makes when it is built."""
+class Module(Tracker):
     statistics: Variable | None = None
-    """Likewise for those that are not trainable."""
+    """Stands for the weights of one of Keras's own layers that are not trainable."""
 
     def __init__(self, m: Machine, cls: Class | None) -> None:
         super().__init__(m, cls)
@@ -76,6 +72,8 @@ class Module(Instance):
             for module in self.modules():
                 m.write(module, "trainable", value)
                 m.write(module.notes, _FROZEN_AT, m.plain())
+            if not value.truth():
+                Tracking.of(m).frozen.update(self.all_weights())
         else:
             super().set(m, name, value)
 
@@ -92,7 +90,13 @@ class Module(Instance):
         """This one, and all that it holds."""
         return [part for part, _ in _parts(self) if isinstance(part, Module)]
 
+    def all_weights(self) -> list[Variable]:
+        """Those that are in view, built or not."""
+        held = (part.kernel if isinstance(part, Module) else part for part, _ in _parts(self))
+        return [each for each in held if isinstance(each, Variable)]
+
     def trainable_weights(self, m: Machine) -> Sequence:
+        Tracking.of(m).listed[self] = uses_keras_3(m.context.document)
         inventory = _Inventory(m, self)
         is_retraced = (
             inventory.unbuilt and m.context.compiled
@@ -131,10 +135,11 @@ class _Inventory:
         self.unbuilt = False
         self.frozen_at: Data | None = None
         self._m, self._frozen_too = m, frozen_too
-        self._ignores_tf_variables = root.is_keras and uses_keras_3(m.context.document)
+        is_keras_3 = uses_keras_3(m.context.document)
+        self._ignores_tf_variables = root.is_keras and is_keras_3
         for part, sure in _parts(root):
             m.spend()
-            if isinstance(part, Module):
+            if isinstance(part, Module) and not (is_keras_3 and part.is_keras and not root.is_keras):
                 self._add_own(part, sure=sure)
 
     def _add_own(self, module: Module, *, sure: bool) -> None:

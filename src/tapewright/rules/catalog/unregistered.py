@@ -1,0 +1,78 @@
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tapewright.analysis import Fault, Flow
+from tapewright.graph.facts.layers import Untracked
+from tapewright.rules.rule import Rule
+from tapewright.rules.wording import Wording, Words
+
+
+@dataclass(kw_only=True)
+class Unlisted(Fault):
+    untracked: Untracked
+
+
+def describe(fault: Unlisted, wording: Wording) -> Words:
+    found, listed = fault.untracked, wording.call.sources_argument
+    made = found.made.parent
+    subject = found.made.at(made.targets[0]).quoted if isinstance(made, ast.Assign) else "a weight"
+    return Words(
+        found.reason,
+        f"{found.advice}.",
+        headline=f"{subject} shapes the loss, but its model does not track it",
+        level="error" if found.is_plain else "warning",
+        outcome=f"so it is not in {listed.quoted if listed else 'the weights'}, and nothing trains it",
+    )
+
+
+def find(flow: Flow) -> Iterator[Unlisted]:
+    by_place = {each.made.node: each for each in flow.call.facts_of(Untracked) if each.is_settled}
+    for each in by_place.values():
+        yield Unlisted(RULE.name, "silent", each.made, [], untracked=each)
+
+
+RULE = Rule(
+    name="unregistered",
+    summary="A model uses a variable or a layer that it does not track, so nothing trains it.",
+    explanation="""
+        `trainable_variables` lists only what the model finds in its own attributes, and in the lists and
+        dictionaries there. It misses what a `Lambda` or a closure captures, globals, class attributes and
+        the attributes of plain objects. Keras 3 also misses every `tf.Variable`, `tf.Module` and `tf_keras`
+        layer, and a `tf.Module` misses Keras 3 layers. Arithmetic on a new variable leaves the model with a
+        constant tensor. The other weights train, so the loss falls and nothing fails.
+
+        A variable is not reported if it is frozen, if the program assigns to it, or if any gradient is
+        taken for it. `run` therefore reports this when the program ends. A whole model that is held in
+        such a way may be a teacher that is meant to stay as it is, and gives only a warning.
+    """,
+    remedies=(
+        "Make a layer's variables with `self.add_weight`, and keep its sublayers in its attributes.",
+        "Use one of Keras 3, `tf_keras` and `tf.Module` for the whole model.",
+        "Set `trainable=False` on what is meant to stay as it is.",
+    ),
+    example="""
+          import keras
+          import tensorflow as tf
+
+
+          class Scaled(keras.Model):
+              def __init__(self):
+                  super().__init__()
+                  self.dense = keras.layers.Dense(1)
+        -         self.scale = tf.Variable(1.0)
+        +         self.scale = self.add_weight(shape=(), initializer="ones")
+
+              def call(self, x):
+                  return self.dense(x) * self.scale
+
+
+          model = Scaled()
+          with tf.GradientTape() as tape:
+              loss = tf.reduce_sum(model(tf.ones((1, 3))) ** 2)
+          gradients = tape.gradient(loss, model.trainable_variables)
+          keras.optimizers.SGD().apply(gradients, model.trainable_variables)
+    """,
+    describe=describe,
+    find=find,
+)
