@@ -44,6 +44,9 @@ class Fault:
     def effects(self) -> Effects:
         return Effects(self.patch.around(*self.files), self.patch.vocabulary)
 
+    def says(self, words: str) -> bool:
+        return words in self.finding.message or words in self.finding.label
+
     def function(self, name: ast.expr) -> tuple[File, ast.FunctionDef] | None:
         """The user's function of that name, if there is exactly one."""
         found = [

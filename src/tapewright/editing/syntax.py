@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import takewhile
 
-from tapewright.editing.files import File, NoEditError
+from tapewright.editing.files import Edit, File, NoEditError
 from tapewright.findings import Location
 from tapewright.source.definitions import walk_scope
 from tapewright.source.document import Spanned
@@ -157,6 +157,15 @@ def fitted(file: File, node: ast.expr, code: str) -> str:
     """The code, bracketed as it must be to stand where `node` stands."""
     tight = ast.BinOp | ast.UnaryOp | ast.Attribute | ast.Subscript | ast.Compare | ast.Starred
     return atom(code) if isinstance(node, _ATOMS) and isinstance(file.parents[node], tight) else code
+
+
+def unwrapped(file: File, call: ast.Call, value: ast.expr) -> list[Edit]:
+    """Puts an argument in the place of its call."""
+    match file.parents[call]:
+        case ast.Assign([target]) as statement if ast.unparse(target) == ast.unparse(value):
+            return file.remove(statement)
+    code = file.code(value)
+    return file.replace(call, atom(code) if "\n" in code else fitted(file, call, code))
 
 
 def fresh_name(file: File, wanted: str) -> str:

@@ -7,6 +7,7 @@ those. Code that did not must be seen, from its source, not to mind.
 from __future__ import annotations
 
 import ast
+import copy
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -110,7 +111,7 @@ class Exposure:
                 continue
             keys = [(changes.new.path, new.name, name) for name in syntax.parameters(new)]
             is_retyped = any(self._new.get(key, set()) - self._old[key] for key in keys if key in self._old)
-            if ast.dump(old.args) != ast.dump(new.args) or (is_retyped and ast.dump(old) != ast.dump(new)):
+            if not _takes_the_same(old.args, new.args) or (is_retyped and ast.dump(old) != ast.dump(new)):
                 for file, node in self._callers(changes.new, new.name):
                     if not self._has_run(file, node):
                         yield f"`{new.name}` takes other arguments now, and no trial ran {file.where(node)}"
@@ -179,6 +180,14 @@ class Exposure:
 
     def _has_run(self, file: File, node: ast.AST) -> bool:
         return not self._ran.get(Path(file.path).resolve(), set()).isdisjoint(own_lines(file.statement(node)))
+
+
+def _takes_the_same(old: ast.arguments, new: ast.arguments) -> bool:
+    """A last parameter with a default makes no difference to a call."""
+    shorter = copy.copy(new)
+    if len(new.args) == len(old.args) + 1 and len(new.defaults) == len(old.defaults) + 1:
+        shorter.args, shorter.defaults = new.args[:-1], new.defaults[:-1]
+    return ast.dump(old) == ast.dump(shorter)
 
 
 def _kinds(record: Record) -> dict[Key, set[str]]:

@@ -11,6 +11,7 @@ from tapewright.frameworks.tensorflow.edits import (
     copies,
     decisions,
     host,
+    learning,
     lookalikes,
     pixels,
     placement,
@@ -62,6 +63,7 @@ REMEDIES: Mapping[str, Sequence[Callable[[Fault], Iterator[Proposal]]]] = {
         lookalikes.take_input_of_next_layer,
     ],
     "discarded-result": [wrappers.keep_written_array],
+    **learning.REMEDIES,
 }
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from itertools import takewhile
 from typing import TypeGuard
 
 from tapewright.editing import syntax
@@ -14,6 +15,22 @@ from tapewright.frameworks.tensorflow.calls import OF_GRAPHS, OF_TAPES
 def tensorflow_name(file: File) -> str:
     """What the file calls TensorFlow. A patch adds the import where there is none."""
     return syntax.name_for(file, "tensorflow", "tf")
+
+
+def keras_name(file: File) -> str:
+    """What the file calls the Keras that it uses."""
+    kinds = ("tf_keras", "keras", "tensorflow.keras")
+    named = (syntax.name_for(file, module, "") for module in kinds)
+    return next(filter(None, named), f"{tensorflow_name(file)}.keras")
+
+
+def is_under_tape(file: File, node: ast.AST) -> bool:
+    """By the blocks of its own function."""
+    around = takewhile(lambda up: not isinstance(up, syntax.Scope), syntax.ancestors(file, node))
+    opened = (item.context_expr for up in around if isinstance(up, ast.With) for item in up.items)
+    return any(
+        syntax.last_name(call.func) == "GradientTape" for each in opened for call in syntax.calls(each)
+    )
 
 
 def is_gradient_call(node: ast.AST, names: tuple[str, ...] = OF_TAPES) -> TypeGuard[ast.Call]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from tapewright.editing import syntax
 from tapewright.editing.fault import Fault
-from tapewright.editing.files import Change, Edit, File, Proposal
+from tapewright.editing.files import Change, File, Proposal
 from tapewright.frameworks.tensorflow.edits import decisions, tapes
 
 _LOSSES_AND_METRICS = {
@@ -19,12 +19,14 @@ _LOSSES_AND_METRICS = {
 
 def drop_variable(fault: Fault) -> Iterator[Proposal]:
     for call, value in _wrapped(fault, "Variable"):
-        yield fault.proposal("use the tensor, not a variable made from it", _unwrap(fault.file, call, value))
+        yield fault.proposal(
+            "use the tensor, not a variable made from it", syntax.unwrapped(fault.file, call, value)
+        )
 
 
 def drop_cast(fault: Fault) -> Iterator[Proposal]:
     for call, value in _wrapped(fault, "cast"):
-        yield fault.proposal("drop the cast", _unwrap(fault.file, call, value), Change.VALUE)
+        yield fault.proposal("drop the cast", syntax.unwrapped(fault.file, call, value), Change.VALUE)
 
 
 def make_source_float(fault: Fault) -> Iterator[Proposal]:
@@ -45,7 +47,7 @@ def soften_rounding(fault: Fault) -> Iterator[Proposal]:
         x = file.code(value)
         through = f"{tf}.grad_pass_through({file.code(call.func)})({x})"
         yield fault.proposal(f"pass the gradient straight through `{name}`", file.replace(call, through))
-        yield fault.proposal(f"train without `{name}`", _unwrap(file, call, value), Change.VALUE)
+        yield fault.proposal(f"train without `{name}`", syntax.unwrapped(file, call, value), Change.VALUE)
 
 
 def use_loss_for_metric(fault: Fault) -> Iterator[Proposal]:
@@ -103,11 +105,3 @@ def _wrapped(fault: Fault, *functions: str) -> list[tuple[ast.Call, ast.expr]]:
     """The outermost call of one of these functions at the fault, with its first argument."""
     found = [call for call in syntax.calls(fault.node) if syntax.last_name(call.func) in functions]
     return [(call, value) for call in found[:1] if (value := syntax.argument(call, 0, "x", "initial_value"))]
-
-
-def _unwrap(file: File, call: ast.Call, value: ast.expr) -> list[Edit]:
-    match file.parents[call]:
-        case ast.Assign([target]) as statement if ast.unparse(target) == ast.unparse(value):
-            return file.remove(statement)
-    code = file.code(value)
-    return file.replace(call, syntax.atom(code) if "\n" in code else syntax.fitted(file, call, code))
