@@ -1,9 +1,13 @@
-"""What `tapewright run` costs, side by side with plain Python. Run it with nothing else busy.
+"""What `tapewright run` costs, beside plain Python and TensorFlow's own NaN check.
 
-python benchmarks/overhead.py [eager] [by-hand] [compiled] [startup] [memory] [graph]
+Run it with nothing else busy.
+
+python benchmarks/overhead.py [eager] [by-hand] [compiled] [fit] [startup] [memory] [graph]
 """
 
 import json
+import operator
+import random
 import statistics
 import subprocess
 import sys
@@ -18,6 +22,8 @@ import json, resource, sys, time
 import keras, tensorflow as tf
 from keras import layers
 
+if "checked" in sys.argv:
+    tf.debugging.enable_check_numerics()
 keras.utils.set_random_seed(0)
 hidden = [layers.Dense(64, "relu"), layers.Dense(64, "relu")]
 model = keras.Sequential([keras.Input((8,)), *hidden, layers.Dense(1)])
@@ -36,6 +42,10 @@ def step(x, y):
     return loss
 
 step = tf.function(step) if sys.argv[1] == "compiled" else step
+if sys.argv[1] == "fit":
+    model.compile(optimizer, "mse")
+    batches = tf.data.Dataset.from_tensors((x, y)).repeat(10)
+    step = lambda *_: model.fit(batches, verbose=0).history["loss"][0]
 step(x, y)
 print("ready", flush=True)
 for line in sys.stdin:
@@ -75,9 +85,9 @@ for ops in (25_000, 50_000, 100_000):
 class Loop:
     """A training loop in a process of its own, which runs some steps whenever it is asked."""
 
-    def __init__(self, command, script, mode):
+    def __init__(self, command, script, *arguments):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-        self.process = subprocess.Popen([*command, script, mode], text=True, bufsize=1, **pipes)
+        self.process = subprocess.Popen([*command, script, *arguments], text=True, bufsize=1, **pipes)
         self.process.stdout.readline()
 
     def run(self, steps):
@@ -90,24 +100,36 @@ class Loop:
         assert self.process.returncode == 0
 
 
-def slowdown(script, mode, rounds):
-    """The two take turns of 20 steps, so that a change in the machine's speed hits both."""
-    ratios = []
-    for _ in range(rounds):
-        loops = [Loop(command, script, mode) for command in (PLAIN, TRACED)]
-        plain, traced = map(sum, zip(*([loop.run(20)[0] for loop in loops] for _ in range(100)), strict=True))
-        for loop in loops:
+def slowdown(script, mode, launches, turns=100, steps=20):
+    """The processes take turns, so that a change in the machine's speed hits all of them."""
+    ways = {
+        "plain": (PLAIN,),
+        "plain again": (PLAIN,),
+        "run": (TRACED,),
+        "check_numerics": (PLAIN, "checked"),
+    }
+    seconds = {name: [] for name in ways}
+    order = random.Random(0)
+    for _ in range(launches):
+        loops = {name: Loop(command, script, mode, *rest) for name, (command, *rest) in ways.items()}
+        for _ in range(turns):
+            for name in order.sample(list(loops), len(loops)):
+                seconds[name].append(loops[name].run(steps)[0])
+        for loop in loops.values():
             loop.close()
-        ratios.append(traced / plain)
-        print(f"{mode}, 2,000 steps: {plain:.2f} s plain, {traced:.2f} s traced")
-    print(f"{mode}: {statistics.median(ratios):.3f} times")
+    plain = seconds.pop("plain")
+    print(f"{mode}: {len(plain)} turns of {steps}, {statistics.median(plain) / steps * 1e3:.2f} ms for each")
+    for name, times in seconds.items():
+        low, median, high = statistics.quantiles(map(operator.truediv, times, plain))
+        print(f"  {name:15} {median:.3f} ({low:.3f} to {high:.3f}); in all {sum(times) / sum(plain):.3f}")
 
 
 def memory(script):
-    loop = Loop(TRACED, script, "eager")
-    early, late = loop.run(2_000)[1], loop.run(18_000)[1]
-    loop.close()
-    print(f"peak memory: {early >> 10} MB at 2,000 steps, {late >> 10} MB at 20,000: {late / early:.3f}")
+    for mode, steps in (("eager", 2_000), ("compiled", 20_000)):
+        loop = Loop(TRACED, script, mode)
+        early, late = loop.run(steps)[1], loop.run(9 * steps)[1]
+        loop.close()
+        print(f"peak memory, {mode}: {early >> 10} MB at {steps:,} steps, {late >> 10} MB at ten times that")
 
 
 def startup(script):
@@ -131,9 +153,10 @@ def main():
             return path
 
         parts = {
-            "eager": lambda: slowdown(saved(LOOP), "eager", rounds=1),
-            "by-hand": lambda: slowdown(saved(LOOP), "by-hand", rounds=1),
-            "compiled": lambda: slowdown(saved(LOOP), "compiled", rounds=5),
+            "eager": lambda: slowdown(saved(LOOP), "eager", launches=2),
+            "by-hand": lambda: slowdown(saved(LOOP), "by-hand", launches=2),
+            "compiled": lambda: slowdown(saved(LOOP), "compiled", launches=8),
+            "fit": lambda: slowdown(saved(LOOP), "fit", launches=2, steps=2),
             "startup": lambda: startup(saved(ONE_GRADIENT)),
             "memory": lambda: memory(saved(LOOP)),
             "graph": lambda: subprocess.run(

@@ -16,7 +16,6 @@ from tapewright.analysis.sources import flow_ends
 from tapewright.analysis.ways import Ways
 from tapewright.findings import Symptom
 from tapewright.graph import Edge, Node, Op, Source, upstream
-from tapewright.source.places import Place
 
 
 def in_place_of(flow: Flow, way: Way, sources: list[Source], symptom: Symptom) -> Fault | None:
@@ -30,10 +29,10 @@ def in_place_of(flow: Flow, way: Way, sources: list[Source], symptom: Symptom) -
     behind = upstream([end_of_first_cut(way) or start.head])
     sources = [source for source in sources if flow.node(source) in behind]
     if any(edge.head.on_host for edge in way) and (stop := _stop_of_fresh_pass(flow, sources)):
-        place = _in_block(lines, stop.head.place)
+        place = lines.in_block(stop.head.place)
         return Fault("stop-gradient", symptom, place, sources, Cause.IDLE_PASS, stale)
     for end in filter(_ends_a_forward_pass, flow_ends(flow.call, sources).values()):
-        if is_never_read(place := _in_block(lines, end.called_at or end.place)):
+        if is_never_read(place := lines.in_block(end.called_at or end.place)):
             return Fault("unused-variable", symptom, place, sources, Cause.IDLE_PASS, stale)
     return None
 
@@ -52,7 +51,3 @@ def _stop_of_fresh_pass(flow: Flow, sources: list[Source]) -> Edge | None:
 
 def _is_recorded_stop(edge: Edge) -> bool:
     return edge.cut == "stop-gradient" and bool(edge.head.recorded) and edge.certain
-
-
-def _in_block(lines: Lines, place: Place) -> Place:
-    return next(filter(lines.is_beside_block, reversed(place.stack)), place)

@@ -48,6 +48,10 @@ class Lines:
     def is_beside_block(self, place: Place) -> bool:
         return self.block is not None and place.scope is self.block.scope
 
+    def in_block(self, place: Place) -> Place:
+        """As the function that holds the scope sees it, if it ran from there."""
+        return next(filter(self.is_beside_block, reversed(place.stack)), place)
+
     def flow_end(self, end: Node) -> Place:
         """One head of a model is named by its layer. If nothing of a call is used, the call is named."""
         is_partly_used = any(node.place == end.place for node in upstream([self._call.graph.target]))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from functools import cached_property
 from typing import NamedTuple
 
@@ -42,6 +43,10 @@ class Terms:
     def _ways(self) -> Ways:
         flow = self._flow
         return Ways(flow.roles, flow.nodes(flow.call.sources), lambda edge: not _is_kept_state(edge))
+
+    @cached_property
+    def _behind_live(self) -> Container[Node]:
+        return upstream((part.value for part in self.live), carries_gradient)
 
     def _cut_term(self, part: Summand) -> CutTerm | None:
         flow = self._flow
@@ -88,7 +93,7 @@ class Terms:
             return True
         if any(edge.head.op is Op.CONDITION for edge in way):
             return True  # a coefficient that a test chose
-        if term.joins in upstream((part.value for part in self.live), carries_gradient):
+        if term.joins in self._behind_live:
             return True  # an error that also goes through a nonlinear function, as in log-cosh
         return self._serves_others(term) or self._is_old_twin(term) or self._is_shift(term)
 

@@ -44,6 +44,7 @@ _KERAS: dict[str, Callable[[Recorder, ModuleType], None]] = {
     "where layers are built and frozen": models.install_layers,
     "`predict`": models.install_predict,
     "which variables are updated": models.install_training,
+    "updates by hand": operations.install_steps_by_hand,
     "what changes from step to step": lifetimes.install_keras,
     "how layers are used": layer_use.install_keras,
     "what losses take for logits": logits.install_keras,

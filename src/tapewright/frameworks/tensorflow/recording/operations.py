@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Callable, Sequence
-from types import FrameType
+from types import FrameType, ModuleType
 from typing import Any
 
 import tensorflow as tf
@@ -47,6 +47,20 @@ def install_variables(recorder: Recorder) -> None:
             recorder.quietly(recorder.describe_variable, node, variable)
 
     recorder.patches.wrap(*internals.VARIABLE_MADE, made)
+
+
+def install_steps_by_hand(recorder: Recorder, keras: ModuleType) -> None:
+    """TensorFlow's `assign_sub` is one op, which `_write` knows for a training step. Keras makes it three."""
+
+    def step(original: Callable[..., Any], variable: Any, *args: Any, **kwargs: Any) -> Any:
+        node = getattr(getattr(variable, "handle", None), TAG, None) if internals.is_eager() else None
+        if not isinstance(node, Variable) or not node.trainable or recorder.thread.tapes:
+            return original(variable, *args, **kwargs)
+        node.content = None
+        return recorder.muting(original, variable, *args, **kwargs)
+
+    for method in ("assign_add", "assign_sub") if keras.__name__ == "keras" else ():
+        recorder.patches.wrap(keras.Variable, method, step)
 
 
 def install_custom_gradients(recorder: Recorder) -> None:

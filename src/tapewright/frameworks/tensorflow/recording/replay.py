@@ -106,7 +106,7 @@ class Replay:
             return (yield from self._loop(op, inputs))
         if kind.removeprefix("Stateless") in ("If", "Case"):
             return (yield from self._branch(op, inputs))
-        if "PyFunc" in kind or kind == "Placeholder":
+        if "PyFunc" in kind or kind.startswith(("Placeholder", "Inplace")):
             return []
         if any(each is None for each in inputs) or (step.has_effect and not self._touches_only_ours(inputs)):
             return self._unknown(inputs)
