@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from tapewright.analysis import Fault, Flow, Terms
 from tapewright.check import variants
@@ -60,11 +61,12 @@ class Judge:
         """The program has been judged already. What the variant does not settle stays as it was."""
         results = self._results
         for request, partners in _with_partners(requests):
-            diagnosis = _diagnose(request, partners, variants.is_never_meant)
+            meant: list[Fault] = []
+            diagnosis = _diagnose(request, partners, partial(_is_accident, meant))
             if diagnosis.faults:
                 findings = list(map(variant.explain, diagnosis.findings))
                 self._keep(request, diagnosis._replace(findings=findings), is_from_the_top=True)
-            elif variant.may_settle and _diagnose(request, partners).site.verdict == "reaches":
+            elif variant.may_settle and not meant and diagnosis.site.verdict == "reaches":
                 settled = {place.location for place in _places(request)}
                 results.sites += [
                     Site(site.location, "reaches") for site in results.provisional if site.location in settled
@@ -122,6 +124,13 @@ def _diagnose(
 
     framework = framework_named(request.framework)
     return diagnose(calls.describe(request, framework, partners), framework.phrases, applies)
+
+
+def _is_accident(meant: list[Fault], fault: Fault) -> bool:
+    """The others are set aside in `meant`."""
+    if not (is_accident := variants.is_never_meant(fault)):
+        meant.append(fault)
+    return is_accident
 
 
 def _places(request: Request) -> list[Place]:

@@ -8,7 +8,7 @@ from importlib import import_module
 from tapewright.frameworks.tensorflow import calls
 from tapewright.frameworks.tensorflow.library.lone_classes import may_define_one, trial_of
 
-for _name in ("control", "datasets", "models", "probability", "spellings"):
+for _name in ("control", "datasets", "models", "probability", "refitting", "spellings"):
     import_module(f"{__name__}.{_name}")
 
 TRAINING_CALLS: tuple[str, ...] = (

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from functools import partial
+
+from tapewright.analysis.reading_traces import CompiledStep, frozen_in
 from tapewright.graph import Op
 from tapewright.interpret.containers import Sequence, flatten, map_structure, zipped
 from tapewright.interpret.core import METHODS, NONE, Arguments, Data, Items, Machine, Value
@@ -20,12 +23,17 @@ def _spread(m: Machine, values: Value | None) -> Arguments:
 @registers(FUNCTIONS, "tf.function")
 def _function(m: Machine, args: Arguments) -> Value:
     function = args.get(0, "func")
-    return Builtin(_function) if function is None or is_none(function) else Wrapper(function, _call_compiled)
+    if function is None or is_none(function):
+        return Builtin(_function)
+    return Wrapper(function, partial(_call_compiled, m.place))
 
 
-def _call_compiled(m: Machine, function: Value, args: Arguments) -> Value:
+def _call_compiled(compiled_at: Place, m: Machine, function: Value, args: Arguments) -> Value:
+    earlier = len(m.gradients)
     with m.within(m.context._replace(compiled=True)):
         result = function.call(m, args)
+    for request in () if m.context.compiled else m.gradients[earlier:]:
+        request.facts.append(partial(frozen_in, CompiledStep(m.place, compiled_at)))
     if not m.context.tapes:
         return result
 

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from tapewright.frameworks.tensorflow import calls
 from tapewright.frameworks.tensorflow.calls import NAME
 from tapewright.frameworks.tensorflow.library.graph_mode import GraphOptimizer
+from tapewright.frameworks.tensorflow.library.remaking import remade_optimizer, remade_weights
 from tapewright.graph import PASSIVE, Op, Unknown
 from tapewright.interpret.containers import Sequence, flatten, map_structure
 from tapewright.interpret.core import METHODS, NONE, Arguments, Const, Data, Machine, Value
@@ -12,6 +15,7 @@ from tapewright.interpret.nodes import AbstractNode, Applied, Kind, Recording, R
 from tapewright.interpret.symbols import FUNCTIONS, Symbol, registers
 from tapewright.interpret.undo import next_serial
 from tapewright.interpret.values import ANYTHING, TRUE, Builtin, Choice, constant, is_none
+from tapewright.source.places import callee_name
 
 
 class TapeObject(Value):
@@ -91,6 +95,8 @@ def ask(m: Machine, target: Value, sources: Value | None, tape: Recording | None
     nodes, certain = (None, False) if sources is None else _nodes(m, sources)
     whole = m.node(Kind.UNKNOWN, Op.IDENTITY, [target])
     call = Request(NAME, m.place, whole, nodes, tape, certain, m.whole_program)
+    if not m.context.compiled:
+        call.facts.append(remade_weights)
     m.gradients.append(call)
     return call
 
@@ -184,6 +190,8 @@ def _apply(m: Machine, optimizer: Data, args: Arguments) -> Value | None:
         )
         for request in requests:
             request.update = request.update or applied
+            if kind := not m.context.compiled and callee_name(optimizer.place.node):
+                request.facts.append(partial(remade_optimizer, optimizer.place, kind, request.place))
     return NONE if requests else None
 
 

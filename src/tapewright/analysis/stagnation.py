@@ -1,0 +1,163 @@
+"""Why weights stay as they are though their gradients flow, and the line that is to blame."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+from tapewright.analysis import names, target_networks, untrained
+from tapewright.analysis.flow import Flow
+from tapewright.analysis.intent import is_never_read
+from tapewright.analysis.lines import Lines
+from tapewright.graph import Node, Op
+from tapewright.graph.facts.layers import Untracked
+from tapewright.graph.facts.lifetimes import Ending, FutileUpdate
+from tapewright.source import changes, definitions
+from tapewright.source.places import NOWHERE, Place
+
+_FEWEST_STEPS = 8
+_LEAST_USUAL_RATE = 9e-6
+"""If a step at this rate is lost, the weight's type or scale is to blame."""
+
+
+class Reason(Enum):
+    LEFT_OUT = auto()
+    NOT_APPLIED = auto()
+    """The update takes some of the gradients, and not these."""
+    NO_UPDATE = auto()
+    LOST_STEP = auto()
+    ZERO_RATE = auto()
+    SCHEDULE = auto()
+    ROUNDED = auto()
+    RESTORED = auto()
+    NEVER_SYNCED = auto()
+    IDLE_SYNC = auto()
+    ALIAS = auto()
+
+
+class Stagnation(NamedTuple):
+    reason: Reason
+    place: Place
+    related: Place | None = None
+    names: str = ""
+    steps: int = 0
+    rate: float | None = None
+
+
+def stagnations(flow: Flow) -> Iterator[Stagnation]:
+    call = flow.call
+    if not any(source.is_variable for source in call.sources):
+        return
+    if alias := target_networks.alias_of_sources(flow):
+        yield Stagnation(
+            Reason.ALIAS, alias.made_at, alias.target, names.listing(f"`{n}`" for n in alias.names)
+        )
+    for futile in call.facts_of(FutileUpdate):
+        yield from _futile(flow, futile)
+    for ending in call.facts_of(Ending):
+        if ending.steps >= _FEWEST_STEPS:
+            untracked = {fact.variable for fact in call.facts_of(Untracked)}
+            untouched = {
+                n for n, fate in ending.fates.items() if fate.is_untouched and n.is_weight
+            } - untracked
+            found = (
+                _unapplied(flow, ending, untouched) or _left_out(flow, untouched) or _unsynced(flow, ending)
+            )
+            yield from [found._replace(steps=ending.steps)] if found else ()
+
+
+def _futile(flow: Flow, futile: FutileUpdate) -> Iterator[Stagnation]:
+    weights = [flow.node(s) for s in flow.connected if s.norm != 0 and flow.node(s) in futile.weights]
+    if not weights:
+        return
+    if futile.restored_at and futile.rate != 0:
+        reason, place = Reason.RESTORED, futile.restored_at
+    else:
+        reason = (
+            Reason.SCHEDULE if futile.rate is None else Reason.ROUNDED if futile.rate else Reason.ZERO_RATE
+        )
+        place = futile.rate_set_at or _rate_of(futile.optimizer)
+        if futile.rate and futile.rate >= _LEAST_USUAL_RATE:
+            place = Lines(flow.call).made(weights[0])
+    place = futile.place if place is NOWHERE else place
+    yield Stagnation(reason, place, futile.place, _named(weights), futile.steps, futile.rate)
+
+
+def _rate_of(optimizer: Place) -> Place:
+    """Where the learning rate that this call is given was written."""
+    rate = optimizer.argument(0, "learning_rate", "lr")
+    if rate is None or not isinstance(rate.node, ast.Name):
+        return rate or optimizer
+    found = definitions.reaching(rate, rate.node.id)[0]
+    if not found and rate.node.id not in {a.arg for a in ast.walk(rate.scope) if isinstance(a, ast.arg)}:
+        found = definitions.of_name(rate.node.id, rate.document.tree.body)
+    return rate.at(found[0].value) if len(found) == 1 else rate
+
+
+def _unapplied(flow: Flow, ending: Ending, untouched: set[Node]) -> Stagnation | None:
+    call = flow.call
+    sources = [flow.node(source) for source in flow.connected if source.is_variable]
+    idle = [node for node in sources if node in untouched]
+    if call.update:
+        return Stagnation(Reason.NOT_APPLIED, call.update.place, None, _named(idle)) if idle else None
+    if not sources or not all(node in ending.fates and ending.fates[node].is_unchanged for node in sources):
+        return None
+    if isinstance(call.place.parent, ast.Expr):  # a probe or a benchmark
+        return None
+    weights = [node for node in idle if node.layer or not untrained.is_given(node)]
+    if step := untrained.lost_step(call.place):
+        return Stagnation(Reason.LOST_STEP, step) if idle else None
+    # A program may only study its gradients. Then it has no optimizer, and uses what it gets.
+    is_forgotten = ending.idle_optimizer or ending.has_trained or is_never_read(call.place)
+    is_never_used = ending.idle_optimizer and not ending.has_trained
+    if (weights and is_forgotten) or (is_never_used and any(node.layer for node in sources)):
+        return Stagnation(Reason.NO_UPDATE, call.place, ending.idle_optimizer)
+    return None
+
+
+def _left_out(flow: Flow, untouched: set[Node]) -> Stagnation | None:
+    call = flow.call
+    asked = set(flow.nodes(call.also_trained))
+    others = [node for node in flow.other_weights if node in untouched and node not in asked]
+    if any(node in untouched for node in flow.nodes(call.sources)) or not call.sources_argument:
+        return None
+    weights = sorted(untrained.meant_to_be_trained(flow, others), key=lambda node: node.time)
+    lines = Lines(call)
+    return (
+        Stagnation(Reason.LEFT_OUT, lines.list_read(), lines.made(weights[0]), _named(weights))
+        if weights
+        else None
+    )
+
+
+def _unsynced(flow: Flow, ending: Ending) -> Stagnation | None:
+    uses = target_networks.twin_behind_target(flow)
+    fates = [ending.fates.get(edge.tail) for edge in uses]
+    if not fates or not all(fate and fate.is_unchanged for fate in fates):
+        return None
+    used = _called(min((edge.head for edge in uses), key=lambda node: node.time))
+    if sync := next((fate.assigned_at for fate in fates if fate and fate.assigned_at), None):
+        return Stagnation(Reason.IDLE_SYNC, sync, used)
+    documents = target_networks.documents_of(flow)
+    ran = [fate.assigned_at for node, fate in ending.fates.items() if fate.assigned_at and node.layer]
+    copies = [
+        each for each in changes.weight_copies(documents) if all(each.node is not at.node for at in ran)
+    ]
+    if any(changes.may_run_later(copy, documents) for copy in copies):
+        return None
+    return Stagnation(Reason.IDLE_SYNC, ran[0], used) if ran else Stagnation(Reason.NEVER_SYNCED, used)
+
+
+def _called(node: Node) -> Place:
+    """The call of the whole network, and not of one of its layers."""
+    stack = node.place.stack
+    inside = [
+        depth for depth, place in enumerate(stack) if getattr(place.scope, "name", "") in ("call", "forward")
+    ]
+    return stack[max(inside[0] - 1, 0) if inside else -1]
+
+
+def _named(weights: list[Node]) -> str:
+    return names.listing(f"`{names.of_node(node)}`" for node in weights if node.op is Op.VARIABLE)

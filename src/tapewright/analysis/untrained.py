@@ -1,0 +1,111 @@
+"""Weights that shape a loss and that were never changed: which of them were meant to be trained."""
+
+from __future__ import annotations
+
+import ast
+
+from tapewright.analysis.flow import Flow
+from tapewright.graph import Node, Op, carries_gradient, downstream, upstream
+from tapewright.source.definitions import definitions_in
+from tapewright.source.places import Place
+
+_JOINS_A_NETWORK = (Op.MATMUL, Op.STACK)
+_ERRORS = (Op.SQUARE, Op.ERROR, Op.CROSS_ENTROPY)
+
+
+def meant_to_be_trained(flow: Flow, weights: list[Node]) -> list[Node]:
+    """A teacher, a target and a prior are only compared with a prediction, or added to it."""
+    sources = [node for node in flow.nodes(flow.connected) if node.op is Op.VARIABLE]
+    weights = [weight for weight in weights if not is_given(weight) and not _runs_for_inference(weight)]
+    if not sources or not weights:
+        return []
+    apart = downstream(weights, lambda edge: edge.carries_gradient and edge.head not in flow.live)
+    apart = {node: None for node in apart if node in flow.gets_gradient}
+    joins = [node for node in apart if node.op in _ERRORS]  # a term of their own
+    joins += [
+        edge.tail
+        for node in apart
+        for edge in node.uses
+        if edge.head in flow.live and _joins(edge.head, node)
+    ]
+    behind = upstream(joins, carries_gradient)
+    # With no layer among the sources, the program shapes an input for a network that is meant to stay.
+    trains_layers = any(node.layer for node in sources)
+    compared = upstream([edge.tail for edge in flow.roles.targets])
+    return [
+        w for w in weights if (w in behind and trains_layers if w.layer else w not in compared or w in behind)
+    ]
+
+
+def _joins(head: Node, tail: Node) -> bool:
+    is_in_layer = head.layer is not None and head.op is Op.OTHER and not head.is_single
+    return head.op in _JOINS_A_NETWORK or (is_in_layer and tail.op is Op.MOVE) or _is_looked_up(tail, head)
+
+
+def _is_looked_up(tail: Node, head: Node) -> bool:
+    """One embedding times another."""
+    while tail.op in (Op.MOVE, Op.IDENTITY, Op.CAST) and tail.inputs:
+        tail = tail.inputs[0].tail
+    return head.op is Op.MULTIPLY and tail.op is Op.INDEX and tail.layer is not None
+
+
+def is_given(weight: Node) -> bool:
+    """Whether it starts from data, as a pretrained table does, and not from a draw or a constant."""
+    if not weight.layer:
+        first = weight.place.argument(0, "initial_value", "initializer")
+        return first is None or _names_data(first.node)
+    reads = (edge.head for edge in weight.uses)
+    firsts = [edge.tail for read in reads for edge in read.inputs if edge.tail.op is Op.COPY]
+    entries = (node for node in upstream(firsts) if not node.inputs)
+    return any(node.smooth and node.shape == weight.shape and node.op is Op.CHOICE for node in entries)
+
+
+def _names_data(value: ast.AST) -> bool:
+    match value:
+        case ast.Call(ast.Attribute(ast.Name(), "numpy" | "copy" | "astype" | "read_value")):
+            return True
+        case ast.Call(
+            ast.Attribute(attr="constant" | "array" | "convert_to_tensor" | "cast" | "identity"), [first, *_]
+        ):
+            return _names_data(first)
+        case ast.BinOp(left, ast.Add() | ast.Sub(), right):
+            return _names_data(left) or _names_data(right)
+    return isinstance(value, ast.Name | ast.Attribute | ast.Subscript)
+
+
+def _runs_for_inference(weight: Node) -> bool:
+    calls = (place.node for edge in weight.uses for place in edge.head.place.stack)
+    keywords = (keyword for call in calls if isinstance(call, ast.Call) for keyword in call.keywords)
+    return any(each.arg == "training" and getattr(each.value, "value", None) is False for each in keywords)
+
+
+def lost_step(call: Place) -> Place | None:
+    """A statement after the call that takes a multiple of its result from something, as a descent does."""
+    names = {
+        name.id for name in ast.walk(call.statement.node) if _is_stored(name) and isinstance(name, ast.Name)
+    }
+    later = [n for n in ast.walk(call.scope) if isinstance(n, ast.stmt) and n.lineno > call.node.lineno]
+    for statement in sorted(later, key=lambda node: node.lineno):
+        parts = [statement] if not hasattr(statement, "body") else []
+        for node in [statement, *(inner for part in parts for inner in ast.walk(part))]:
+            for each in definitions_in(node):
+                if isinstance(each.target, ast.Name) and _mentions(each.value, names):
+                    names.add(each.target.id)
+        for node in (inner for part in parts for inner in ast.walk(part)):
+            match node:
+                case ast.BinOp(op=ast.Sub(), right=step) | ast.AugAssign(op=ast.Sub(), value=step):
+                    if (
+                        isinstance(step, ast.BinOp)
+                        and isinstance(step.op, ast.Mult)
+                        and _mentions(step, names)
+                    ):
+                        return call.at(statement)
+    return None
+
+
+def _is_stored(node: ast.AST) -> bool:
+    return isinstance(getattr(node, "ctx", None), ast.Store)
+
+
+def _mentions(node: ast.AST, names: set[str]) -> bool:
+    return any(isinstance(part, ast.Name) and part.id in names for part in ast.walk(node))

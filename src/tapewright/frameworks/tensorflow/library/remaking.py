@@ -1,0 +1,61 @@
+"""Layers and optimizers that the source shows to be made at every turn of a training loop."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from tapewright.graph import GradientCall, Op
+from tapewright.graph.facts.lifetimes import RemadeOptimizer, RemadeWeights
+from tapewright.source import changes, repetition
+from tapewright.source.places import Place, callee_name
+from tapewright.source.traced import RUNS_ONCE
+
+_WITH_STATE = "adadelta adafactor adagrad adam adamax adamw ftrl lamb lion muon nadam rmsprop"
+
+
+def remade_weights(call: GradientCall) -> Iterator[RemadeWeights]:
+    """Those of a layer that one function makes and calls, inside the tape."""
+    made = [node for node in call.graph.nodes if node.op is Op.VARIABLE and node.is_weight and node.recorded]
+    loops = repetition.loops_of(call.place) if made else []
+    if loops and repetition.is_long(loops[-1]):
+        weights = [
+            node
+            for node in made
+            if node.layer
+            and repetition.runs_every_turn(node.place, loops[-1])
+            and not any(getattr(each.scope, "name", "") in RUNS_ONCE for each in node.place.stack)
+            and any(edge.head.place.scope is node.place.scope for edge in node.uses)
+        ]
+        if weights and not any(copy.scope is weights[0].place.scope for copy in _copies(weights[0].place)):
+            yield RemadeWeights(weights)
+
+
+def remade_optimizer(made: Place, kind: str, used: Place, call: GradientCall) -> Iterator[RemadeOptimizer]:
+    """`used` makes one step, or one pass over the data, with the optimizer that was made there."""
+    if kind.lower() not in _WITH_STATE.split() and not (kind == "SGD" and _has_momentum(made)):
+        return
+    loops = repetition.loops_of(used)
+    if not loops or not repetition.is_long(loops[-1], 3) or not repetition.runs_every_turn(made, loops[-1]):
+        return
+    weights = [call.graph.sources[source] for source in call.sources]
+    carry_on = all(
+        each.op is Op.VARIABLE and loops[-1] not in repetition.loops_of(each.place) for each in weights
+    )
+    # Any copying of weights may start each turn afresh, and a loop over anything but a count may be a sweep.
+    is_count = (
+        not isinstance(loops[-1], ast.For) or callee_name(loops[-1].iter) == "range" or used is call.place
+    )
+    documents = {each.document for place in (made, used) for each in place.stack}
+    is_staged = any(changes.stores(document, "trainable") for document in documents)
+    if weights and carry_on and is_count and not is_staged and not changes.weight_copies(documents):
+        yield RemadeOptimizer(made)
+
+
+def _has_momentum(made: Place) -> bool:
+    momentum = made.argument(1, "momentum")
+    return momentum is not None and isinstance(momentum.node, ast.Constant) and bool(momentum.node.value)
+
+
+def _copies(place: Place) -> list[Place]:
+    return changes.weight_copies([place.document])

@@ -1,0 +1,63 @@
+"""What became of weights and optimizers over the steps of a gradient call."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from tapewright.graph.nodes import Node
+from tapewright.source.places import Place
+
+
+@dataclass(frozen=True)
+class Fate:
+    """Of one weight."""
+
+    is_untouched: bool
+    """It has its first value still, and was never frozen, loaded, assigned to or given to an optimizer."""
+    is_unchanged: bool
+    """It has the value that it had at the call's first step."""
+    assigned_at: Place | None
+    """The last assignment, if that came after the first step."""
+
+
+@dataclass(frozen=True)
+class Ending:
+    """The program has run to its end."""
+
+    steps: int
+    fates: dict[Node, Fate]
+    has_trained: bool
+    """Some optimizer made an update, of whatever weights."""
+    idle_optimizer: Place | None
+    """Where one was made that was never used."""
+
+
+@dataclass(frozen=True)
+class FutileUpdate:
+    """Weights that were the same before every one of an optimizer's updates."""
+
+    weights: list[Node]
+    steps: int
+    place: Place
+    rate: float | None
+    """None for a schedule."""
+    optimizer: Place
+    rate_set_at: Place | None = None
+    restored_at: Place | None = None
+
+
+@dataclass(frozen=True)
+class RemadeWeights:
+    """Every step after the first had new ones in their place, which nothing had filled from the old."""
+
+    weights: list[Node]
+    steps: int | None = None
+
+
+@dataclass(frozen=True)
+class RemadeOptimizer:
+    """One with state, made again and again by one line for weights that carry on."""
+
+    place: Place
+    times: int | None = None
+    steps_each: int | None = None

@@ -1,0 +1,61 @@
+"""What has happened to each variable and each optimizer since it was made."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from tapewright.record.positions import Stack
+from tapewright.record.values import Copy, Value, Variable
+
+
+def next_look(steps: int) -> int:
+    """Every one of the first 16, and then ever fewer."""
+    return steps + 1 + steps // 16
+
+
+@dataclass(eq=False)
+class Career:
+    """Of an optimizer."""
+
+    made: Stack
+    rate: Callable[[], float | None] = lambda: None
+    """None for a schedule."""
+    rate_variable: Variable | None = None
+    first_rate: float | None = None
+    has_state: bool = False
+    is_used: bool = False
+    steps: int = 0
+    epochs: int = 0
+
+
+@dataclass(eq=False)
+class Life:
+    """Of a variable. The functions give None once it is gone."""
+
+    digest: Callable[[], int | None]
+    finest_step: Callable[[], float | None]
+    """The least change that any one of its numbers can show."""
+    is_frozen: bool = False
+    updated_at: set[Stack] = field(default_factory=set)
+    optimizer: Career | None = None
+
+
+Lives = weakref.WeakKeyDictionary[Variable, Life]
+
+
+def has_first_value(variable: Variable) -> bool:
+    """As far as assignments go. An optimizer's own are not recorded."""
+    return variable.content is not None and variable.content.initial
+
+
+def assignment_since(variable: Variable, time: int) -> Copy | None:
+    """The last one, if it surely ran after that time. One in a traced function may never have."""
+    copy = variable.content
+    return copy if copy and not copy.initial and copy.body is None and copy.time > time else None
+
+
+def version(variable: Value) -> int | None:
+    """It changes with each assignment."""
+    return variable.content.time if isinstance(variable, Variable) and variable.content else None

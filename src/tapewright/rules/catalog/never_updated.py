@@ -1,0 +1,152 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tapewright.analysis import Fault, Flow
+from tapewright.analysis.stagnation import Reason, Stagnation, stagnations
+from tapewright.rules.rule import Rule
+from tapewright.rules.wording import Wording, Words
+
+
+@dataclass(kw_only=True)
+class NeverUpdated(Fault):
+    found: Stagnation
+
+
+_WORDS = {
+    Reason.LEFT_OUT: (
+        "the loss depends on {weights}, which no update changes",
+        "this list leaves out {weights}, unchanged after {steps} steps",
+        "list every weight that should learn, once all layers are built; or mark the rest as not trainable.",
+        "this is trainable, and keeps its first value",
+    ),
+    Reason.NOT_APPLIED: (
+        "the gradients of {weights} are taken and never applied",
+        "this update does not include {weights}, unchanged after {steps} steps",
+        "give the optimizer the same list that the gradients were taken for; `zip` stops at the shorter one.",
+        "",
+    ),
+    Reason.NO_UPDATE: (
+        "gradients were taken, but no weight of theirs ever changed",
+        "this ran {steps} times, and nothing applied its result",
+        "hand the gradients to an optimizer, and see that this line is reached.",
+        "this optimizer is never used",
+    ),
+    Reason.LOST_STEP: (
+        "gradients were taken, but no weight of theirs ever changed",
+        "this computes new values, and in {steps} steps they never reached the variables",
+        "assign the result to the variable in place; `=` only gives a name to a new tensor.",
+        "",
+    ),
+    Reason.ZERO_RATE: (
+        "the learning rate is zero, so no weight ever changed",
+        "this gives a rate of 0 for all {steps} updates",
+        "give it a positive learning rate, and look for a whole-number division or a rounding on the way.",
+        "so this changes nothing",
+    ),
+    Reason.SCHEDULE: (
+        "the schedule's learning rate is zero, or too small to change any weight",
+        "under this schedule, {steps} updates left every weight as it was",
+        "print the schedule's value at a few steps, and check the number of steps that it is given.",
+        "so this changes nothing",
+    ),
+    Reason.ROUNDED: (
+        "the updates of {weights} are lost in rounding",
+        "at a rate of {rate}, {steps} steps were each too small for the type to hold",
+        "raise the learning rate, or keep the weights in a wider type or on a smaller scale.",
+        "so this changes nothing",
+    ),
+    Reason.RESTORED: (
+        "every update is undone before the next",
+        "this put the same weights back, {steps} times",
+        "set the weights once, before the loop.",
+        "this update is lost",
+    ),
+    Reason.NEVER_SYNCED: (
+        "the target network is never brought up to date",
+        "the weights behind this target did not change in {steps} steps",
+        "copy the trained network's weights into the target network every so many steps, in place.",
+        "",
+    ),
+    Reason.IDLE_SYNC: (
+        "the target network is never brought up to date",
+        "this ran, and the target network's weights did not change in {steps} steps",
+        "copy from the trained network into the target network.",
+        "the target comes from those weights",
+    ),
+    Reason.ALIAS: (
+        "the target network is the trained network under another name",
+        "this leaves {weights} with one set of weights",
+        "build a second network, and copy the weights into it at each sync.",
+        "so this target moves with every update",
+    ),
+}
+_OUTCOMES = {
+    Reason.LEFT_OUT: "so no gradient is taken for it",
+    Reason.NOT_APPLIED: "so a part of this result is dropped",
+    Reason.NEVER_SYNCED: "so the network is trained towards the values of an untrained one",
+    Reason.IDLE_SYNC: "so the network is trained towards the values of an untrained one",
+    Reason.ALIAS: "so the network chases its own output",
+}
+
+
+def describe(fault: NeverUpdated, wording: Wording) -> Words:
+    found = fault.found
+    headline, label, help, related = (
+        text.format(weights=found.names, steps=found.steps, rate=f"{found.rate or 0:.3g}")
+        for text in _WORDS[found.reason]
+    )
+    outcome = _OUTCOMES.get(found.reason, "so these gradients train nothing")
+    return Words(label, help, [(found.related, related)], headline, outcome=outcome)
+
+
+def find(flow: Flow) -> Iterator[NeverUpdated]:
+    for found in stagnations(flow):
+        yield NeverUpdated(RULE.name, "silent", found.place, [], found=found)
+
+
+RULE = Rule(
+    name="never-updated",
+    summary="Weights that shape the loss are never changed by an update.",
+    explanation="""
+        The gradient may be right and change nothing. A trainable layer or variable is left out of the list,
+        or is built after the list was taken. `zip` drops the end of the longer list. The gradients are never
+        applied, or a step by hand only rebinds a name. The learning rate is zero, or too small for the
+        weights' type, or the weights are restored at every step. A target network is never synced, or is the
+        trained network under another name.
+
+        It is not reported for weights that are frozen, loaded, assigned to or trained elsewhere, for a
+        network that is called with `training=False`, or for one whose output is only compared with a
+        prediction, as a teacher's or a fixed random target's is. Nor is it for a target network whose sync is
+        not yet due, or for gradients of inputs. A random layer that is meant to stay as it is should be
+        `trainable=False`.
+
+        `run` reports most of these when the program ends, and not if `--max-steps` ends it. It needs 8 steps.
+        `check` finds only a target network under another name.
+    """,
+    remedies=(
+        "Read `trainable_variables` of every model after its first call, and use that one list for both "
+        "`gradient` and `apply_gradients`.",
+        "Update by hand with `w.assign_sub(rate * g)`.",
+        "Sync with `target.set_weights(online.get_weights())`; never with `target = online`.",
+    ),
+    example="""
+          import keras
+          import tensorflow as tf
+
+          w, b = tf.Variable(1.0), tf.Variable(0.0)
+          optimizer = keras.optimizers.SGD(0.1)
+        - weights = [w]
+        + weights = [w, b]
+
+          for _ in range(10):
+              with tf.GradientTape() as tape:
+                  loss = (2 * w + b - 5) ** 2
+              optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights))
+    """,
+    describe=describe,
+    find=find,
+    level="warning",
+    needs_running=True,
+)
