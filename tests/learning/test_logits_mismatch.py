@@ -1,4 +1,5 @@
-from corpus.programs import run
+import pytest
+from corpus.programs import Program, run
 from learning.sectioned import (
     assert_both_commands_agree_with_the_label,
     each_program_of,
@@ -31,3 +32,23 @@ def test_logits_are_shown_with_the_values_that_were_seen(tmp_path):
     assert finding.level == "error"
     assert finding.label.startswith("this loss expects probabilities, and gets values from -")
     assert finding.help.startswith("set `from_logits=True`")
+
+
+DISTRIBUTIONS = """\
+import tensorflow as tf
+import tensorflow_probability as tfp
+
+weights = tf.Variable(tf.eye(3))
+with tf.GradientTape() as tape:
+    scores = tf.matmul(-tf.ones((2, 3)), weights)
+    right = tfp.distributions.Categorical(probs=tf.nn.softmax(scores))
+    blurred = tfp.distributions.Categorical(tf.nn.softmax(scores))  # expect: logits-mismatch
+    invalid = tfp.distributions.Bernoulli(probs=scores)  # expect: logits-mismatch
+    loss = right.entropy() - blurred.log_prob(blurred.sample()) + invalid.mean()[:, 0]
+tape.gradient(loss, weights)
+"""
+
+
+def test_a_distribution_is_reported_once_where_it_is_made(tmp_path):
+    pytest.importorskip("tensorflow_probability")
+    assert_both_commands_agree_with_the_label(RULE, Program("distributions", DISTRIBUTIONS), tmp_path)

@@ -22,7 +22,7 @@ _LARGEST_SUM = 64
 
 
 def through_advantages(flow: Flow, trained: Nodes) -> Iterator[Leak]:
-    terms = upstream([flow.target], lambda edge: edge.tail in trained and _hands_on(edge))
+    terms = _terms(flow.target, trained)
     weighted: list[tuple[Edge, Summand]] = []
     tries = Counter[object]()
     for product in (node for node in terms if node.op is Op.MULTIPLY and len(node.inputs) == 2):
@@ -54,8 +54,21 @@ def through_advantages(flow: Flow, trained: Nodes) -> Iterator[Leak]:
 
 
 def _hands_on(edge: Edge) -> bool:
+    """Whether the head is more or less in proportion to the tail."""
     head = edge.head
-    return edge.carries_gradient and head.op in _HANDS_ON and not is_distance(head)
+    if head.op is Op.DIVIDE and edge.slot:
+        return False
+    return edge.carries_gradient and (head.op in _HANDS_ON or head.function == "unlist")
+
+
+def _terms(whole: Node, trained: Nodes, *also: str) -> Nodes:
+    """What it is summed from, down to the products of two trained values. It looks through `also`."""
+
+    def follows(edge: Edge) -> bool:
+        is_product = edge.head.op is Op.MULTIPLY and all(each.tail in trained for each in edge.head.inputs)
+        return edge.tail in trained and not is_product and (_hands_on(edge) or edge.head.function in also)
+
+    return upstream([whole], follows)
 
 
 def _after(value: Summand, difference: Node) -> Iterator[Edge]:
@@ -73,9 +86,10 @@ def _baseline(advantage: Node, trained: Nodes) -> Summand | None:
             advantage = advantage.inputs[0].tail
     parts = summands(advantage, trained, trained, limit=_LARGEST_SUM)
     for value in (part for part in parts if part.value in trained and not part.is_cut):
-        output = origin(value.value, PICKS | {Op.MAX})
-        is_linear = _is_output(output)
-        is_squashed = output.op is Op.SQUASH and any(_is_output(edge.tail) for edge in output.inputs)
+        outputs = upstream([value.value], _only_picks)
+        is_linear = any(map(_is_output, outputs))
+        squashed = (edge.tail for node in outputs if node.op is Op.SQUASH for edge in node.inputs)
+        is_squashed = any(map(_is_output, squashed))
         for other in (part for part in parts if part.weight.opposes(value.weight)):
             if other.value is value.value or origin(other.value, PICKS).op in _LOG_PROBABILITIES:
                 continue
@@ -85,6 +99,13 @@ def _baseline(advantage: Node, trained: Nodes) -> Summand | None:
     return None
 
 
+def _only_picks(edge: Edge) -> bool:
+    head = edge.head
+    return edge.tail.smooth and (
+        head.op in PICKS or head.op in (Op.MAX, Op.SCATTER) or head.function == "unlist"
+    )
+
+
 def _is_output(node: Node) -> bool:
     """That of a model that is not in view counts too, and so does a baseline that is one variable."""
     return is_linear_output(node) or node.is_weight or (node.op is Op.MATMUL and node.unknown is not None)
@@ -92,11 +113,11 @@ def _is_output(node: Node) -> bool:
 
 def _is_score(node: Node, trained: Nodes) -> bool:
     """A log-probability, or the ratio of a probability to an earlier one."""
-    parts = upstream(
-        [node], lambda edge: edge.tail in trained and (_hands_on(edge) or edge.head.function == "exp")
-    )
+    parts = _terms(node, trained, "exp")
+    logits = (edge.tail for part in parts if part.function == "softplus" for edge in part.inputs)
+    is_binary = any(is_linear_output(origin(each, PICKS | {Op.NEGATE})) for each in logits)
     is_ratio = any(part.op is Op.DIVIDE for part in parts) and any(part.op is Op.SOFTMAX for part in parts)
-    return is_ratio or any(part.op in _LOG_PROBABILITIES for part in parts)
+    return is_binary or is_ratio or any(part.op in _LOG_PROBABILITIES for part in parts)
 
 
 def _are_apart(value: Node, score: Node, trained: Nodes) -> bool:

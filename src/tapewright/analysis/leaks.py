@@ -34,7 +34,7 @@ class Leak(NamedTuple):
 
 def surely_trained(flow: Flow) -> Nodes:
     """What lies on a certain way from a variable that this call trains to its target."""
-    variables = [source for source in flow.connected if source.is_variable and source.trainable]
+    variables = [source for source in flow.connected if source.certain and source.trainable]
     return downstream(flow.nodes(variables), lambda edge: _flows(edge) and edge.head in flow.gets_gradient)
 
 
@@ -78,11 +78,11 @@ def _bootstrap(flow: Flow, parts: list[Part], trained: Nodes) -> tuple[Node, Nod
     """The estimate, and the target that is made from it."""
     outputs = [part for part in parts if part.value in trained and all(map(_flows, part.way))]
     outputs.sort(key=lambda part: abs(part.scale))
-    discounted = ((part, rewards) for part in outputs if (rewards := rewards_of(flow, part, parts)))
-    for estimate, rewards in islice(discounted, _MOST_PARTS):
-        for prediction in [part.value for part in outputs if part.opposes(estimate)][-_MOST_PARTS:]:
-            if _is_next_value(flow, estimate, rewards, prediction, trained):
-                return estimate.value, _target(estimate, prediction, trained)
+    for estimate in islice((part for part in outputs if rewards_of(flow, part, parts)), _MOST_PARTS):
+        for prediction in [part for part in outputs if part.opposes(estimate)][-_MOST_PARTS:]:
+            rewards = rewards_of(flow, estimate, parts, apart_from=prediction)
+            if rewards and _is_next_value(flow, estimate, rewards, prediction.value, trained):
+                return estimate.value, _target(estimate, rewards[0], prediction)
     return None
 
 
@@ -148,14 +148,14 @@ def _is_shifted(node: Node) -> bool:
     return ast.unparse(written.slice) == "-1"
 
 
-def _target(estimate: Part, prediction: Node, trained: Nodes) -> Node:
-    """The first sum on the estimate's way, unless the prediction is in it too."""
+def _target(estimate: Part, reward: Part, prediction: Part) -> Node:
+    """Where the estimate meets the reward, or the last step before the prediction joins it."""
+    with_reward, with_prediction = ({edge.head for edge in part.way} for part in (reward, prediction))
     target = estimate.value
     for edge in estimate.way:
-        others = (each.tail for each in edge.head.inputs if each is not edge and each.tail in trained)
-        if any(prediction in behind(other, trained) for other in others):
+        if edge.head in with_prediction:
             break
         target = edge.head
-        if target.op is Op.ADD:
+        if target in with_reward:
             break
     return target

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -28,14 +29,22 @@ class Mismatch(NamedTuple):
 def mismatches(flow: Flow) -> Iterator[Mismatch]:
     """One for each value that is mistaken at a place. What a library says of its call comes first."""
     ranges, told = Ranges(flow.call, flow.live), set()
-    stated = flow.call.facts_of(Intake)
-    # The operations inside a stated call say nothing new.
+    stated = sorted(flow.call.facts_of(Intake), key=lambda intake: intake.taker is not Taker.DISTRIBUTION)
+    # The operations inside a stated call say nothing new, and neither do the methods of a distribution.
     covered = {origin(intake.given) for intake in stated if intake.result}
     shown = (intake for intake in _shown_by_graph(flow) if origin(intake.given) not in covered)
+    distributed = set()
     for intake in (*stated, *shown):
         found = _probabilities(ranges, intake) if intake.wants_logits else _logits(flow, ranges, intake)
-        if found and (key := (intake.place.location, found.maker and found.maker.place.location)) not in told:
-            told.add(key)
+        if found is None:
+            continue
+        maker = Lines(flow.call).built(found.maker).location if found.maker else None
+        if intake.taker is Taker.DISTRIBUTION:
+            distributed.add(maker)
+        elif maker in distributed:
+            continue
+        if (intake.place.location, maker) not in told:
+            told.add((intake.place.location, maker))
             yield found
 
 
@@ -44,19 +53,23 @@ def _shown_by_graph(flow: Flow) -> Iterator[Intake]:
     for node in flow.ancestors:
         if node.on_host or not node.inputs:
             continue
-        given = node.inputs[0].tail
+        given, taker = node.inputs[0].tail, None
         if node.op is Op.CROSS_ENTROPY:
-            yield Intake(taker=Taker.LOSS, wants_logits=True, given=given, place=lines.ran(node))
+            taker = Taker.LOSS
         elif node.op in (Op.SOFTMAX, Op.LOG_SOFTMAX) or node.function == "sigmoid":
             # Between hidden layers, a softmax of gates or a sigmoid of weights is a matter of design.
-            is_second_softmax = node.op is not Op.SQUASH and origin(given, _PASSES_ON).op is Op.SOFTMAX
+            is_second_softmax = node.op is Op.SOFTMAX and origin(given, _PASSES_ON).op is Op.SOFTMAX
             if is_second_softmax or node.op is Op.LOG_SOFTMAX or any(_ends_in_loss(flow, node)):
-                yield Intake(taker=Taker.ACTIVATION, wants_logits=True, given=given, place=lines.ran(node))
+                taker = Taker.ACTIVATION
         elif node.op is Op.CLIP and (raw := _clipped_to_a_probability(node)):
-            ends = set(_ends_in_loss(flow, node))
-            if ends == {True}:
-                place = lines.ran(node)
+            place = lines.ran(node)
+            if set(_ends_in_loss(flow, node)) == {True}:
                 yield Intake(taker=Taker.LOSS, wants_logits=False, given=raw, place=place, is_written=False)
+        if taker:
+            is_hidden = node.layer is not None and node.layer.replayed and node.layer.built is None
+            yield Intake(
+                taker=taker, wants_logits=True, given=given, place=lines.ran(node), is_written=not is_hidden
+            )
 
 
 def _ends_in_loss(flow: Flow, node: Node, depth: int = 0) -> Iterator[bool]:
@@ -105,7 +118,9 @@ def _logits(flow: Flow, ranges: Ranges, intake: Intake) -> Mismatch | None:
     if seen is None:
         is_signed = bounds is not None and bounds.function == "tanh" and bounds.low < -SLACK
         return Mismatch(intake, maker, None, is_sure=False) if is_unbounded or is_signed else None
-    if seen.low < -SLACK or (seen.high > 1 + SLACK and not intake.normalises):
+    is_open = is_unbounded or (bounds is not None and bounds.high == math.inf)  # dropout passes 1 too
+    is_too_high = seen.high > 1 + SLACK and is_open and not intake.normalises
+    if seen.low < -SLACK or is_too_high:
         is_stated = intake.is_written or intake.result is not None
         return Mismatch(intake, maker, seen, is_sure=is_unbounded and is_stated)
     return None

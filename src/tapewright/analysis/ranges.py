@@ -24,6 +24,7 @@ _ACTIVATIONS = {
 _LINEAR_MAPS = ("linear", "matmul", "einsum", "conv2d", "bias_add")
 _ARITHMETIC = (Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE)
 _DEEPEST = 40
+_MASKED = -1e3
 SLACK = 0.01
 """Room for an epsilon."""
 
@@ -39,7 +40,9 @@ class Range(NamedTuple):
 
     @property
     def is_probability(self) -> bool:
-        return self.function in ("softmax", "sigmoid") and self.low >= -SLACK and self.high <= 1 + SLACK
+        """Some of its elements may be masked, as logits are."""
+        is_unit = (self.low >= -SLACK or self.low <= _MASKED) and 0 < self.high <= 1 + SLACK
+        return is_unit and self.function in ("softmax", "sigmoid")
 
     def spanning(self, *ends: float) -> Range:
         known = [0.0 if math.isnan(end) else end for end in ends]  # zero times infinity
@@ -115,6 +118,8 @@ class Ranges:
             return None
         if node.op in _ARITHMETIC:
             return self._combined(node, depth)
+        if node.op is Op.SELECT:
+            return self._selected(tails, depth)
         if node.op is Op.CLIP:
             return self._clipped(node, tails, depth)
         if node.op in PICKS or node.op is Op.MAX or node.function == "mean":
@@ -134,7 +139,7 @@ class Ranges:
             return None
         left, right = (edge.tail for edge in node.inputs)
         for bounded, other in ((left, right), (right, left)):
-            if (inner := self.of(bounded, depth)) and (ends := self._extent(other)):
+            if (inner := self.of(bounded, depth)) and (ends := self._ends(other, depth, node.op is Op.ADD)):
                 pairs = [(a, b) if bounded is left else (b, a) for a in inner[:2] for b in ends]
                 match node.op:
                     case Op.ADD:
@@ -146,6 +151,15 @@ class Ranges:
                     case Op.DIVIDE if bounded is left and ends[0] > 0:
                         return inner.spanning(*(a / b for a, b in pairs))
         return None
+
+    def _selected(self, tails: list[Node], depth: int) -> Range | None:
+        inner = next(filter(None, (self.of(tail, depth) for tail in tails)), None)
+        sides = [ends for tail in tails if (ends := self._ends(tail, depth))]
+        return inner.spanning(*sides[0], *sides[1]) if inner and len(sides) == len(tails) == 2 else None
+
+    def _ends(self, node: Node, depth: int, may_vary: bool = True) -> tuple[float, float] | None:
+        bounds = self.of(node, depth) if may_vary else None
+        return bounds[:2] if bounds else self._extent(node)
 
     def _clipped(self, node: Node, tails: list[Node], depth: int) -> Range | None:
         """A limit on the far side of the range would move it."""

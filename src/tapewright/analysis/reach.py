@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import NamedTuple
 
 from tapewright.analysis.flow import Flow
-from tapewright.analysis.ranges import Range, Ranges, number_of
+from tapewright.analysis.ranges import Range, Ranges, carried, number_of, origin
 from tapewright.analysis.regressions import counted_elements, regressions
 from tapewright.analysis.returns import parts_of, rewards_of
-from tapewright.graph import Array, Node, upstream
+from tapewright.graph import Array, Node, Op, carries_gradient, downstream, upstream
 from tapewright.graph.facts.logits import Intake
 
 _TOLERANCE = 0.08
@@ -45,13 +46,28 @@ def unreached(flow: Flow) -> Iterator[Unreached]:
     ranges, tries = Ranges(call, flow.live.keys() | flow.live_for_others), Counter[object]()
     for difference, sides in regressions(flow):
         for prediction, target in (sides, sides[::-1]):
-            if prediction not in flow.live or not (bounds := ranges.of(prediction)):
-                continue
-            place = bounds.activation.place.location, bounds.activation.layer
-            tries[place] += 1
-            if tries[place] <= _MOST_AT_A_PLACE and (found := _judge(flow, bounds, difference, target)):
-                tries[place] = _MOST_AT_A_PLACE
-                yield found
+            for head, columns in _heads(prediction) if prediction in flow.live else ():
+                if bounds := ranges.of(head):
+                    place = bounds.activation.place.location, bounds.activation.layer
+                    tries[place] += 1
+                    is_due = tries[place] <= _MOST_AT_A_PLACE
+                    if is_due and (found := _judge(flow, bounds, difference, target, columns)):
+                        tries[place] = _MOST_AT_A_PLACE
+                        yield found
+
+
+def _heads(prediction: Node) -> list[tuple[Node, slice]]:
+    """Outputs that are put side by side may each have a range of their own."""
+    joined = origin(prediction)
+    heads = carried(joined) if joined.op is Op.STACK and joined.shape == prediction.shape else []
+    shape = prediction.shape or ()
+    widths = [head.shape[-1] or 0 for head in heads if head.shape and head.shape[:-1] == shape[:-1]]
+    if len(shape) < 2 or len(widths) < max(len(heads), 2) or sum(widths) != shape[-1]:
+        return [(prediction, slice(None))]
+    return [
+        (head, slice(end - width, end))
+        for head, width, end in zip(heads, widths, accumulate(widths), strict=True)
+    ]
 
 
 def labels_outside(flow: Flow) -> Iterator[tuple[Intake, Outside]]:
@@ -66,7 +82,7 @@ def labels_outside(flow: Flow) -> Iterator[tuple[Intake, Outside]]:
                 yield intake, outside
 
 
-def _judge(flow: Flow, bounds: Range, error: Node, target: Node) -> Unreached | None:
+def _judge(flow: Flow, bounds: Range, error: Node, target: Node, columns: slice) -> Unreached | None:
     call = flow.call
     if not call.observed:
         number = number_of(target)
@@ -78,24 +94,34 @@ def _judge(flow: Flow, bounds: Range, error: Node, target: Node) -> Unreached | 
         is_softmax = bounds.function == "softmax" and bounds.is_probability
         return Unreached(bounds, error, None) if is_softmax and _is_bootstrapped(flow, target) else None
     targets = call.value(target)
-    if targets is None or not _outside(targets, bounds.low, bounds.high):
+    if targets is None or not _outside(_within(targets, columns), bounds.low, bounds.high):
         return None
-    predicted = flow.roles.predicted
-    is_estimate = target in predicted
-    # What was done to an output on the host is not seen well enough to tell.
-    is_seen = not any(node.on_host for node in upstream([target], lambda edge: edge.tail in predicted))
-    if is_estimate and is_seen and not _is_bootstrapped(flow, target):
+    is_estimate = target in flow.roles.predicted
+    if is_estimate and not _may_be_bootstrapped(flow, target, error):
         return None  # an action drawn around the output, or another output that may yet come within reach
     if (errors := call.value(error)) is not None and errors.size != targets.size:
         targets = targets + 0 * (errors == 0)
     counted = counted_elements(flow, error, abs(targets) < math.inf)
     if counted is None:
         return None
-    outside = _outside(targets[counted], bounds.low, bounds.high)
+    outside = _outside(_within(targets, columns)[_within(counted, columns)], bounds.low, bounds.high)
     if outside and is_estimate and call.observed.step < _EARLY_STEPS and bounds.function != "softmax":
         farthest = max(_distance(outside.low, bounds), _distance(outside.high, bounds))
         outside = outside if farthest > bounds.high - bounds.low else None
     return outside and Unreached(bounds, error, outside)
+
+
+def _within(array: Array, columns: slice) -> Array:
+    return array[..., columns] if array.ndim and array.shape[-1] > 1 else array
+
+
+def _may_be_bootstrapped(flow: Flow, target: Node, error: Node) -> bool:
+    """What was done to an array on the host may not show. But the error of an action is weighted."""
+    predicted = flow.roles.predicted
+    was_on_host = any(node.on_host for node in upstream([target], lambda edge: edge.tail in predicted))
+    products = (node for node in downstream([error], carries_gradient) if node.op is Op.MULTIPLY)
+    factors = (edge.tail for node in products for edge in node.inputs if edge.tail not in flow.live)
+    return _is_bootstrapped(flow, target) or (was_on_host and all(factor.is_single for factor in factors))
 
 
 def _is_bootstrapped(flow: Flow, target: Node) -> bool:

@@ -57,17 +57,22 @@ def _is_spelled_out(value: Node) -> bool:
     return abs(value.number or 0) < _LEAST_DISCOUNT
 
 
-def rewards_of(flow: Flow, estimate: Part, parts: list[Part]) -> list[Part]:
-    """The data to which it is added after it was scaled by up to 1, masked or maximised."""
+def rewards_of(flow: Flow, estimate: Part, parts: list[Part], apart_from: Part | None = None) -> list[Part]:
+    """The data to which it is added after it was scaled by up to 1, masked or maximised.
+
+    A factor that it shares with the data, or with `apart_from`, is no discount.
+    """
     data = (part for part in parts if part.is_data and not part.opposes(estimate))
-    return [reward for reward in data if _is_discounted(flow, estimate, reward)]
+    other_way = apart_from.way if apart_from else []
+    return [reward for reward in data if _is_discounted(flow, estimate, reward, other_way)]
 
 
-def _is_discounted(flow: Flow, estimate: Part, reward: Part) -> bool:
-    shared = {edge.head for edge in reward.way}
+def _is_discounted(flow: Flow, estimate: Part, reward: Part, other_way: list[Edge]) -> bool:
+    shared = {edge.head for edge in (*reward.way, *other_way)}
     products = [edge for edge in estimate.way if edge.head not in shared and edge.head.op is Op.MULTIPLY]
     factors = [each.tail for edge in products for each in edge.head.inputs if each is not edge]
-    is_best = origin(estimate.value).op is Op.MAX
+    # One number that is added to a maximum is a margin.
+    is_best = origin(estimate.value).op is Op.MAX and reward.value.shape != ()
     return (bool(factors) or is_best) and all(_may_discount(flow, factor) for factor in factors)
 
 

@@ -37,3 +37,4 @@ _FUNCTIONS = "Abs Exp Log Log1p Maximum Mean Minimum Pow Relu Relu6 Sigmoid Soft
 FUNCTIONS = {name: name.lower() for name in _FUNCTIONS.split()}
 FUNCTIONS |= {"MatMul": "matmul", "BatchMatMulV2": "matmul", "Einsum": "einsum", "Conv2D": "conv2d"}
 FUNCTIONS |= {"BiasAdd": "bias_add", "L2Loss": "l2_loss", "OneHot": "one_hot"}
+FUNCTIONS |= dict.fromkeys(["TensorListStack", "TensorListConcatV2", "TensorListGetItem"], "unlist")

@@ -38,8 +38,9 @@ def _of_probabilities(fault: Mistaken, wording: Wording) -> Words:
         outcome = "so what this trains is not what is drawn: the draws stay nearly even, however sure it is"
     else:
         outcome = "so the model cannot become sure: logits between 0 and 1 give odds of 2.7 to 1 at most"
+    label = f"this {taker} expects logits, and gets {got}"
     return Words(
-        f"this {taker} expects logits, and gets {got}",
+        label if intake.is_written else "this gives probabilities, and the loss expects logits",
         f"{wording.phrases.for_probabilities[intake.taker]}.",
         [(wording.lines.built(maker) if maker else None, "the probabilities are made here")],
         headline="probabilities are taken for logits",

@@ -79,7 +79,8 @@ RULE = Rule(
         small batch. So noise on the labels is not reported, and neither are masked labels, actions drawn
         around a policy's mean, or bootstrapped targets that are near the range in the first 15 steps.
 
-        `check` sees no data. It reports only a constant target, and a softmax regressed on bootstrapped ones.
+        The log-cosh error is not recognised under `run`. `check` sees no data. It reports only a constant
+        target, and a softmax regressed on bootstrapped ones.
     """,
     remedies=(
         "Leave the output layer of a regression or a value network without an activation.",

@@ -41,7 +41,7 @@ def install(recorder: Recorder) -> None:
             witness.note_loss(loss, Note(Taker.LOSS, True, given, loss.stack, labels=_labels(labels, loss)))
 
     def draw(result: Any, logits: Any, *_: Any, **__: Any) -> None:
-        if (drawn := _value(result)) and drawn.parents:
+        if (drawn := _value(result)) and drawn.parents and drawn.parents[0].op not in _LINEAR:
             note = Note(Taker.DRAW, True, drawn.parents[0], drawn.stack)
             witness.note_aside(note, partial(_seen, logits))
 
