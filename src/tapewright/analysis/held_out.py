@@ -3,36 +3,53 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import re
 from collections.abc import Iterator
 
-from tapewright.analysis.flow import Flow
-from tapewright.graph import Op
 from tapewright.source import definitions
-from tapewright.source.places import Place, callee_name
+from tapewright.source.places import Place, callee_name, last_name
 
-_LOSS_STEPS = (Op.ERROR, Op.CROSS_ENTROPY, Op.SQUARE, Op.LOG)
 _SCORES = re.compile(r"update_state|equal|subtract|ms?a?e|\w*(accuracy|entropy|_error|_score|_logits)")
 _SPREADS = re.compile(r"(reduce_)?(std|var|variance)|moments|percentile|quantile")
+_MAPS = ("map", "map_fn", "vectorized_map")
 _COPIES = ("tile", "repeat", "broadcast_to")
 _COMPREHENSIONS = (ast.ListComp, ast.GeneratorExp, ast.SetComp, ast.DictComp)
 _FEWEST_SAMPLES = 5
 
 
-def is_scored(result: Place, flow: Flow) -> bool:
-    """Whether it is compared with something, or given to a metric or to the loss that training uses."""
-    places = (place for node in flow.ancestors if node.op in _LOSS_STEPS for place in node.place.stack)
-    losses = {callee_name(place.node) for place in places} - {None}
+def is_scored(result: Place) -> bool:
+    """Whether it is compared with something, or handed with something else to a loss, metric or helper."""
     for use in _uses(result):
         match use.parent:
             case ast.BinOp(left, ast.Sub(), right) | ast.Compare(left, [ast.Eq() | ast.NotEq()], [right]):
                 if not isinstance(left, ast.Constant) and not isinstance(right, ast.Constant):
                     return True
-            case ast.Call(function, [_, _, *_] as arguments) as call if use.node in arguments:
-                is_metric = isinstance(function, ast.Attribute) and _SCORES.fullmatch(function.attr)
-                if is_metric or callee_name(call) in losses:
-                    return True
+            case ast.Call(function, [_, _, *_] as arguments) if use.node in arguments and _may_score(
+                function
+            ):
+                return True
     return False
+
+
+def _may_score(function: ast.expr) -> bool:
+    match function:
+        case ast.Name(name):
+            return not hasattr(builtins, name)
+        case ast.Attribute(owner, name):
+            return last_name(owner) in ("self", "losses", "metrics") or bool(_SCORES.fullmatch(name))
+    return True  # made on the spot
+
+
+def is_used(result: Place) -> bool:
+    """For more than its shape."""
+    return any(_is_computed_on(use) for use in _uses(result))
+
+
+def _is_computed_on(use: Place) -> bool:
+    parent = use.parent
+    is_kept = isinstance(parent, ast.expr | ast.keyword) and not isinstance(parent, ast.Lambda)
+    return is_kept and getattr(parent, "attr", None) not in ("shape", "dtype")
 
 
 def is_sampled(result: Place, training: Place) -> bool:
@@ -44,17 +61,14 @@ def is_sampled(result: Place, training: Place) -> bool:
     return any(_is_repeated(call, training) or _takes_copies(call) for call in calls)
 
 
-def has_counterpart(call: Place, flag: Place | None) -> bool:
-    """Whether the same call is made beside it in the other mode, so that the two can be compared."""
+def has_counterpart(call: Place) -> bool:
+    """Whether the same block makes the same call again, in either mode, so that the two can be compared."""
 
-    def data(place: Place) -> list[str]:
-        assert isinstance(place.node, ast.Call)
-        return [ast.dump(each) for each in place.node.args if not isinstance(each, ast.Constant)]
+    def outline(place: Place) -> tuple[object, ...]:
+        given = (each for each in getattr(place.node, "args", ()) if not isinstance(each, ast.Constant))
+        return place.statement.parent, *map(ast.dump, given)
 
-    if flag is None or not isinstance(call.node, ast.Call):
-        return False
-    others = (each for each in _calls_like(call) if each.scope is call.scope and each.code != call.code)
-    return any(data(other) == data(call) for other in others)
+    return any(each.node is not call.node and outline(each) == outline(call) for each in _calls_like(call))
 
 
 def _uses(result: Place) -> Iterator[Place]:
@@ -80,9 +94,7 @@ def _onward(place: Place) -> Iterator[Place]:
                 reaching = definitions.reaching(place.at(node), node.id)[0]
                 if any(each.value is place.node for each in reaching):
                     yield place.at(node)
-    elif isinstance(parent, ast.keyword) or (
-        isinstance(parent, ast.expr) and getattr(parent, "attr", None) not in ("shape", "dtype")
-    ):
+    elif _is_computed_on(place):
         yield place.at(parent)  # type: ignore[arg-type]
 
 
@@ -97,6 +109,8 @@ def _calls_like(call: Place) -> Iterator[Place]:
 def _is_repeated(call: Place, training: Place) -> bool:
     """Whether it lies in a loop that trains nothing, and that does not change its arguments."""
     read = {node.id for node in ast.walk(call.node) if isinstance(node, ast.Name)}
+    if isinstance(scope := call.scope, ast.Lambda) and callee_name(call.document.parents[scope]) in _MAPS:
+        return read.isdisjoint(each.arg for each in scope.args.args)
     trains = {place.node for place in training.stack}
     loop: ast.AST = call.node
     while loop is not call.scope and not isinstance(loop, (ast.For, ast.While, *_COMPREHENSIONS)):

@@ -29,6 +29,8 @@ class Setting(NamedTuple):
     call: Place
     keyword: str
     argument: Place | None = None
+    is_own: bool = False
+    """It is given to the layer itself, and not to a network around it."""
 
     @property
     def place(self) -> Place:
@@ -42,7 +44,7 @@ def setting_of(run: Pass, keyword: str | None) -> Setting | None:
     for depth, call in reversed(list(enumerate(run.calls))):
         if setting := call and _follow(call, keyword, is_nested=depth > 0):
             is_contradicted = setting.how is How.WRITTEN and setting.place.code != str(run.is_on)
-            return None if is_contradicted else setting
+            return None if is_contradicted else setting._replace(is_own=depth == len(run.calls) - 1)
     inner = next(filter(None, run.calls), None)
     if inner and not run.is_told and not run.is_on and run.calls[0] is None:
         return Setting(How.NOT_TAKEN, inner, keyword)

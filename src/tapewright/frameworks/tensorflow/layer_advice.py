@@ -27,8 +27,8 @@ class Gap(Enum):
     CAPTURED = "a function of the model uses this, but no layer holds it", _ATTRIBUTE
     OF_CLASS = "this belongs to the class, and a model tracks only its own attributes", _ATTRIBUTE
     IN_OBJECT = (
-        "this is kept in a plain object or a container that the model does not look into",
-        "keep it in an attribute of the model, in a list there, or in a `keras.layers.Layer`",
+        "the model does not see what is put into this object or container",
+        "keep it in an attribute of a layer, or in a list or dictionary that is assigned there whole",
     )
     TENSOR = (
         "the model keeps the result of this, which is a constant tensor and no variable",

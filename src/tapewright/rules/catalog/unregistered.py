@@ -28,7 +28,7 @@ def describe(fault: Unlisted, wording: Wording) -> Words:
 
 def find(flow: Flow) -> Iterator[Unlisted]:
     by_place = {each.made.node: each for each in flow.call.facts_of(Untracked) if each.is_settled}
-    for each in by_place.values():
+    for each in sorted(by_place.values(), key=lambda each: each.variable.time):
         yield Unlisted(RULE.name, "silent", each.made, [], untracked=each)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tapewright.frameworks.tensorflow.layer_advice import ADD_LOSSES
 from tapewright.frameworks.tensorflow.library import journal
-from tapewright.graph import GradientCall
+from tapewright.graph import GradientCall, Op
 from tapewright.graph.facts.layers import Penalty
 from tapewright.interpret.core import Arguments, Const, Data, Machine, Value
 from tapewright.interpret.nodes import AbstractNode, Request
@@ -47,7 +47,9 @@ class Penalties(journal.Journal):
             self._added.append(_Added(layer, made, result))
 
     def note_added(self, layer: Value, term: Value) -> None:
-        if isinstance(term, Data):
+        if isinstance(term, Data) and not (
+            term.op is Op.MULTIPLY and any(i.number == 0 for i in term.inputs)
+        ):
             self._added.append(_Added((layer, self.m.at), self.m.place, term))
             self.note_terms((layer, self.m.at), [term])
 

@@ -12,6 +12,7 @@ from tapewright.frameworks.tensorflow.library import journal
 from tapewright.frameworks.tensorflow.library.variables import Variable
 from tapewright.graph import GradientCall, carries_gradient, upstream
 from tapewright.graph.facts.layers import Untracked
+from tapewright.interpret.calls import NoWeights
 from tapewright.interpret.classes import Class, Instance
 from tapewright.interpret.core import Data, Machine, Value
 from tapewright.interpret.nodes import Kind, Request
@@ -87,7 +88,9 @@ class Tracking(journal.Journal):
             return False
         lists = (each.sources for each in self.m.gradients)
         return all(
-            each is not None and variable not in each and all(s.kind is not Kind.UNKNOWN for s in each)
+            each is not None
+            and variable not in each
+            and all(s.kind is not Kind.UNKNOWN or isinstance(s, NoWeights) for s in each)
             for each in lists
         )
 

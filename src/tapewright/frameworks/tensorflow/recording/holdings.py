@@ -11,6 +11,7 @@ from functools import partial
 from types import CodeType, FunctionType, MethodType, SimpleNamespace
 from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from tapewright.frameworks.tensorflow.layer_advice import Gap
@@ -26,8 +27,12 @@ _NOT_PARTS = {
     "optimizer",
     "history",
     "_tracker",
+    "_self_unconditional_checkpoint_dependencies",
+    "_self_unconditional_dependency_names",
     "_compiled_trainable_state",
 }
+_REGISTERS = ("_layers", "_trainable_variables", "_non_trainable_variables")
+_SYMBOLIC_CALL = "keras.src.ops.node"
 _FORWARD = ("call", "__call__")
 _MOST_ITEMS = 1_000
 _MOST_OBJECTS = 50_000
@@ -64,6 +69,7 @@ def weights_of(module: Any) -> list[Value]:
 def holdings(root: Any, is_users: Callable[[str], bool] | None) -> Iterator[Held]:
     """Tracked ones first, and no others without `is_users`. Frozen layers are left out."""
     seen: set[int] = set()
+    registered: set[int] = set()
     pending: deque[tuple[Any, Any, Gap | None, bool]] = deque([(root, root, None, False)])
     while pending and len(seen) < _MOST_OBJECTS:
         value, owner, gap, in_model = pending.popleft()
@@ -75,8 +81,9 @@ def holdings(root: Any, is_users: Callable[[str], bool] | None) -> Iterator[Held
             continue
         if is_module(value):
             owner, in_model = value, in_model or (gap is not None and hasattr(type(value), "fit"))
+            registered.update(id(each) for name in _REGISTERS for each in vars(value).get(name, ()))
         for part, step in _parts(value, is_users):
-            if (onward := gap or step or _gap_between(owner, part)) is None:
+            if (onward := gap or step or _gap_between(owner, part, registered)) is None:
                 pending.appendleft((part, owner, None, False))
             elif is_users:
                 pending.append((part, owner, onward, in_model))
@@ -87,10 +94,14 @@ def _is_variable(value: object) -> bool:
     return issubclass(type(value), (tf.Variable, keras.Variable) if keras else tf.Variable)
 
 
-def _gap_between(owner: Any, part: Any) -> Gap | None:
-    if _is_variable(part) and issubclass(type(part), tf.Variable) == is_keras_3(owner):
-        return Gap.TF_VARIABLE if is_keras_3(owner) else Gap.OTHER_LIBRARY
-    return Gap.OTHER_LIBRARY if is_module(part) and is_keras_3(part) != is_keras_3(owner) else None
+def _gap_between(owner: Any, part: Any, registered: set[int]) -> Gap | None:
+    if not _is_variable(part) and not is_module(part):
+        return None
+    is_of_tensorflow = issubclass(type(part), (tf.Variable, tf.Module))
+    if is_of_tensorflow == is_keras_3(owner):
+        return Gap.TF_VARIABLE if is_of_tensorflow and _is_variable(part) else Gap.OTHER_LIBRARY
+    # The containers of Keras 3 miss what is put in by some of their methods.
+    return None if is_of_tensorflow or id(part) in registered else Gap.IN_OBJECT
 
 
 def _parts(value: Any, is_users: Callable[[str], bool] | None) -> Iterator[tuple[Any, Gap | None]]:
@@ -122,6 +133,10 @@ def _of_object(value: Any, is_users: Callable[[str], bool]) -> Iterator[tuple[An
     elif kind is MethodType or kind is partial:
         parts = [value.__self__] if kind is MethodType else [value.func, value.args, value.keywords]
         yield from ((each, Gap.CAPTURED) for each in parts)
+    elif kind.__module__ == _SYMBOLIC_CALL and hasattr(value, "arguments"):
+        yield (value.arguments.args, value.arguments.kwargs), Gap.CAPTURED
+    elif kind is np.ndarray and value.dtype == object:
+        yield list(value.flat[:_MOST_ITEMS]), Gap.IN_OBJECT
     elif not isinstance(value, type) and (kind is SimpleNamespace or _users_classes(kind, is_users)):
         yield from ((each, Gap.IN_OBJECT) for each in list(getattr(value, "__dict__", {}).values()))
 

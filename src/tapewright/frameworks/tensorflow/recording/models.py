@@ -9,6 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from tapewright.frameworks.tensorflow.recording import functions, internals, transfers
+from tapewright.frameworks.tensorflow.recording.holdings import holdings
 from tapewright.frameworks.tensorflow.recording.optimizers import Witness
 from tapewright.frameworks.tensorflow.recording.recorder import Recorder, is_array
 from tapewright.record.events import GradientEvent, UpdateEvent
@@ -64,7 +65,9 @@ def install_predict(recorder: Recorder, keras: ModuleType) -> None:
 def install_training(recorder: Recorder, keras: ModuleType) -> None:
     def nothing_to_train(model: Any) -> None:
         here, graph = recorder.here(), internals.current_graph()
-        weights = Value(TOTAL, tuple(recorder.node_of(w, here) for w in model.weights), here.stack)
+        untracked = (each.thing for each in holdings(model, recorder.dispatcher.stacks.is_users) if each.gap)
+        held = [*model.weights, *untracked]
+        weights = Value(TOTAL, tuple(recorder.node_of(w, here) for w in held), here.stack)
         call = GradientEvent(
             recorder.framework, here.stack, weights, [], None, frozen=recorder.dispatcher.frozen()
         )

@@ -41,9 +41,9 @@ class _Layer:
     effect: Effect
     made: Stack
     keyword: str | None
-    passes: dict[tuple[Stack, bool | None], _Pass] = field(default_factory=dict)
+    passes: dict[object, _Pass] = field(default_factory=dict)
     weights: list[Value] | None = None
-    is_fresh: bool = False
+    is_fresh: bool = True
 
 
 @dataclass(eq=False)
@@ -91,7 +91,7 @@ class Modes(Patient[_Suspect]):
         return result
 
     def _note_layer(self, effect: Effect, layer: Any, args: Any, kwargs: dict[str, Any], result: Any) -> None:
-        if not vars(layer).get("_trainable", True) or not (effect is Effect.STATISTICS or _has_rate(layer)):
+        if effect is not Effect.STATISTICS and not _has_rate(layer):
             return
         mode = kwargs.get(MODE, next((each for each in args if isinstance(each, bool)), None))
         # A subclass that overrides `call` has its own idea of the modes.
@@ -101,7 +101,10 @@ class Modes(Patient[_Suspect]):
         if key not in self._layers:
             self._layers[key] = _Layer(effect, (here.layer and here.layer.built) or here.stack, MODE)
             weakref.finalize(layer, self._layers.pop, key, None).atexit = False
-        self._note(self._layers[key], here.stack, result, is_on=is_on)
+        if vars(layer).get("_trainable", True):
+            self._note(self._layers[key], here.stack, result, is_on=is_on)
+        else:
+            self._layers[key].is_fresh = False
 
     def _note_function(self, result: Any) -> None:
         here = self.recorder.here()
@@ -112,13 +115,14 @@ class Modes(Patient[_Suspect]):
             )
 
     def _note(self, layer: _Layer, stack: Stack, result: Any, *, is_on: bool | None) -> None:
-        graph = internals.current_graph()
-        run = layer.passes.get((stack, is_on))
+        # `fit` trains and validates from one stack.
+        graph, key = internals.current_graph(), (stack, is_on, self.recorder.thread.predicting)
+        run = layer.passes.get(key)
         if run is None:
             if len(layer.passes) >= _MOST_PASSES or is_rehearsal(graph):
                 return
             way = self._calls.way(stack, is_function=layer.keyword is None)
-            run = layer.passes[stack, is_on] = _Pass(is_on, way, way.purpose)
+            run = layer.passes[key] = _Pass(is_on, way, way.purpose)
         # A layer that is off may give back its very input, which other passes share.
         if is_on is not False or self.recorder.thread.tapes or graph is not None:
             for output in filter(None, (getattr(each, TAG, None) for each in tf.nest.flatten(result))):
@@ -141,7 +145,7 @@ class Modes(Patient[_Suspect]):
             if layer.weights is None:
                 owners = (owner() for owner in reversed(next(iter(outputs)).way.layers))
                 layer.weights = next(filter(None, (weights_of(o) for o in owners if o is not None)), [])
-                layer.is_fresh = all(map(is_as_made, layer.weights or sources))
+                layer.is_fresh &= all(map(is_as_made, layer.weights or sources))
             if trained := {w: sources[w] for w in layer.weights or sources if w in sources}:
                 yield _Suspect(layer, trained, outputs)
 

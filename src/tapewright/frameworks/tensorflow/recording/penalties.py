@@ -82,7 +82,7 @@ class Penalties(Patient[_Suspect]):
             self._of_layers[key] = {}
             weakref.finalize(layer, self._of_layers.pop, key, None).atexit = False
         term = self._of_layers[key].setdefault(tuple(f[:2] for f in stack.frames[-1:]), _Term(stack))
-        self._added.update(dict.fromkeys(_records(given), term))
+        self._added.update({value: term for value in _records(given) if not _is_scaled_by_zero(value)})
 
     def suspects(self, view: View) -> Iterator[_Suspect]:
         event = view.event
@@ -117,6 +117,10 @@ class Penalties(Patient[_Suspect]):
 
 def _records(terms: Any) -> list[Value]:
     return [getattr(term, TAG) for term in tf.nest.flatten(terms) if hasattr(term, TAG)]
+
+
+def _is_scaled_by_zero(term: Value) -> bool:
+    return term.op == "Mul" and any(getattr(p, "sample", None) == 0 and p.shape == () for p in term.parents)
 
 
 def _nearest_weight(term: Value) -> Value | None:

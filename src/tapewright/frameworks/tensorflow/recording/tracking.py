@@ -92,7 +92,8 @@ class Tracking(Patient[_Suspect]):
 
     def tell(self, view: View, suspect: _Suspect) -> Untracked:
         gap, made = suspect.gap, view.place(suspect.made)
-        is_settled = self.is_over and self._training.is_left_alone(suspect.variable)
+        is_due = self.is_over or not view.call.sources
+        is_settled = is_due and self._training.is_left_alone(suspect.variable)
         return Untracked(suspect.node, made, gap.reason, gap.advice, suspect.is_plain, is_settled)
 
 

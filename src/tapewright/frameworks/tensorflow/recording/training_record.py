@@ -65,4 +65,8 @@ def _is_changed_since(variable: Value, event: GradientEvent) -> bool:
 def is_as_made(variable: Value) -> bool:
     """Whether nothing but an optimizer has written to it."""
     content = variable.content if isinstance(variable, Variable) else None
-    return isinstance(content, Copy) and content.initial
+    if not isinstance(content, Copy):
+        return False
+    # One that is made in a graph is filled afterwards, by the call that traced the graph.
+    filled, made = content.stack.frames, variable.stack.frames
+    return content.initial or (len(filled) < len(made) and filled == made[: len(filled)])
