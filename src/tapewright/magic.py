@@ -74,7 +74,7 @@ def unload() -> None:
 def _diagnosis(silencer: Silencer, *, is_asked_for: bool = False) -> Iterator[None]:
     """Shows its report at the end. Unasked, only for a fault, or for a gradient that went unrecorded."""
     __tracebackhide__ = True
-    session = Session(FRAMEWORKS, silences=silencer.silences, draws=True)
+    session = Session(FRAMEWORKS, silences=silencer.silences, draws=True, measures=is_asked_for)
     try:
         with session:
             yield

@@ -1,4 +1,4 @@
-"""`pytest --tapewright` fails a test that cuts a gradient. Without the flag nothing else is even imported.
+"""`pytest --tapewright` fails a test that shows a fault. Without the flag nothing else is even imported.
 
 Every pytest beside tapewright loads this file, so it keeps to plain hooks, which old versions have too.
 """
@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from contextlib import ExitStack
 from functools import partial
+from warnings import WarningMessage
 
 import pytest
 
@@ -16,7 +17,7 @@ _ADVICE = "If this is meant, write `# tapewright: ignore[RULE]` on the line."
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addoption("--tapewright", action="store_true", help="fail tests in which a gradient is cut")
+    parser.addoption("--tapewright", action="store_true", help="fail tests in which tapewright finds a fault")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -55,6 +56,8 @@ class _Plugin:
         report = self._report
         self._trace_afresh()
         if not report.findings:
+            if report.warnings:
+                _show_warning(item, render(report))
             return
         if call.excinfo is None:
             with pytest.raises(pytest.fail.Exception) as call.excinfo:
@@ -65,3 +68,11 @@ class _Plugin:
     def _trace_afresh(self) -> None:
         self._this_test.close()
         self._report = self._this_test.enter_context(self._new_session()).report
+
+
+def _show_warning(item: pytest.Item, text: str) -> None:
+    """In the summary. `warnings.warn` would raise under `-W error`, and here that ends the whole run."""
+    path, line, _ = item.location
+    message = WarningMessage(pytest.PytestWarning(text), pytest.PytestWarning, path, (line or 0) + 1)
+    record = {"warning_message": message, "when": "runtest", "nodeid": item.nodeid, "location": None}
+    item.ihook.pytest_warning_recorded.call_historic(kwargs=record)

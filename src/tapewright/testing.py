@@ -10,6 +10,7 @@ from tapewright.frameworks import FRAMEWORKS, in_use
 from tapewright.record import Session
 from tapewright.record.schedule import ZERO_RUNS
 from tapewright.report import render
+from tapewright.rules import RULES
 from tapewright.settings.silencing import Silencer
 
 __all__ = ["GradientError", "assert_does_not_reach", "assert_reaches"]
@@ -82,7 +83,10 @@ def _probe(
             if not session.report.findings:
                 raise
             gradients = [None] * len(sources)
-    return session.report, list(zip(sources, gradients, strict=True))
+    # The assertions are about where a gradient goes, and not about the rules of learning.
+    report = session.report
+    report.findings, report.warnings = [f for f in report.findings if RULES[f.rule].find is None], []
+    return report, list(zip(sources, gradients, strict=True))
 
 
 def _is_zero(gradient: Any) -> bool:

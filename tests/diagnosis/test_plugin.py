@@ -11,7 +11,7 @@ from tapewright import pytest_plugin
 TESTS = """
 import unittest
 import pytest, tensorflow as tf
-from tapewright.testing import assert_does_not_reach
+from tapewright.testing import assert_does_not_reach, assert_reaches
 w = tf.Variable(1.0)
 
 @tf.function
@@ -58,6 +58,15 @@ def test_raising(raising): pass
 def test_after(after): pass
 def test_innocent(): pass
 
+def slope(function):
+    with tf.GradientTape() as tape:
+        loss = function(w - 1)
+    tape.gradient(loss, w)
+
+def test_warned(): slope(tf.sqrt)
+def test_not_finite(): slope(tf.math.log)
+def test_probe_of_a_slope(): assert_reaches(lambda: tf.math.log(w - 1), [w])
+
 @pytest.mark.xfail(strict=True)
 def test_expected(): step(True)
 
@@ -85,10 +94,12 @@ def test_a_cut_in_a_test_or_its_fixtures_fails_that_test(tmp_path):
     assert outcomes == {
         **{f"test_{name}": ("failure", True) for name in ("cut", "cut_again", "before", "shared", "set_up")},
         **{f"test_{name}": ("error", True) for name in ("after", "last")},
+        "test_not_finite": ("failure", False),
         "test_raising": ("error", False),
         "test_expected": ("skipped", False),
     }
     assert DIAGNOSIS in output.partition("Captured tapewright setup")[2].splitlines()[1]
+    assert "warning[non-finite]" in output.partition("warnings summary")[2].partition("test_warned")[2]
 
 
 def test_the_plugin_costs_nothing_when_off(tmp_path):

@@ -181,3 +181,24 @@ def test_a_call_that_the_step_limit_kept_from_running_is_unknown_and_fails_stric
     assert "--max-steps stopped the program after 5 steps" in second["reason"]
     assert result.stderr.endswith("2 gradient calls: 1 reaches its variables, 1 could not be followed.\n")
     assert "No fault found" not in result.stderr
+
+
+def test_what_trains_what_is_printed_on_request_also_for_a_child(tmp_path):
+    save(tmp_path / "parent.py", "import subprocess, sys\nsubprocess.run([sys.executable, 'child.py'])")
+    child = """
+        import tensorflow as tf
+        w = tf.Variable(2.0)
+        with tf.GradientTape() as tape:
+            fit = w * w
+            loss = fit + 1e-4 * tf.abs(w)
+        w.assign_sub(0.1 * tape.gradient(loss, w))
+        """
+    save(tmp_path / "child.py", child)
+    done = call([*RUN, "--what-trains-what", "parent.py"], tmp_path)
+    table = done.stderr.partition("What trains what at child.py:7\n")[2].splitlines()
+    assert [row.split() for row in table[3:5]] == [
+        ["line", "5", "line", "6"],
+        ["w", "4.0e+00", "1.0e-04", "4.0e+00", "2.0e-01"],
+    ]
+    refused = call([*RUN, "--what-trains-what", "--format", "json", "parent.py"], tmp_path)
+    assert (refused.returncode, "add --output" in refused.stderr) == (2, True)

@@ -42,5 +42,5 @@ def test_the_broken_program_draws_its_findings(name):
 def test_the_repaired_program_is_clean(name):
     with tapewright.trace() as report:
         runpy.run_path(str(ROOT / "examples" / name / "repaired.py"))
-    assert not report.findings
+    assert report.findings + report.warnings == []
     assert report.gradient_calls > 1

@@ -50,7 +50,7 @@ print(float(moved / tf.linalg.global_norm(before)))
 
 def measured(folder, snippet):
     path = write(folder, snippet)
-    with Session(FRAMEWORKS, draws=True) as session:
+    with Session(FRAMEWORKS, draws=True, measures=True) as session:
         output = output_of(path)
     assert session.report.not_checked == []
     assert output == output_of(path)

@@ -70,6 +70,7 @@ class Child:
         self._session = Session(
             FRAMEWORKS,
             draws=plan.draws,
+            measures=plan.draws,
             max_steps=plan.max_steps,
             stop=self._stop,
             own_folders=map(Path, plan.own_folders),

@@ -53,6 +53,7 @@ class Supervisor:
             silences=silences,
             on_finding=on_finding,
             draws=draws,
+            measures=draws,
             max_steps=max_steps,
             stop=(lambda: self._stop.at_limit()) if _IS_POSIX else None,
             own_folders=own_folders,

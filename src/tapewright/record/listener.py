@@ -25,7 +25,7 @@ class Listener:
     diagnoses: bool
     probes_thread: int | None
     ledger: Ledger | None = None
-    """Where the session draws."""
+    """Where the session measures what trains what."""
     _runs: weakref.WeakKeyDictionary[Body, int] = field(default_factory=weakref.WeakKeyDictionary)
 
     def note_unchecked(self, item: NotChecked) -> None:

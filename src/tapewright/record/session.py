@@ -33,6 +33,7 @@ class Session:
         silences: Callable[[Finding], bool] = lambda _: False,
         on_finding: Callable[[Finding], None] = lambda _: None,
         draws: bool = False,
+        measures: bool = False,
         max_steps: int | None = None,
         observer: Observer | None = None,
         is_probe: bool = False,
@@ -44,12 +45,13 @@ class Session:
     ) -> None:
         """A session that does not diagnose only keeps the record going, for the sake of later ones.
 
+        One that `draws` makes flowcharts, and one that `measures` finds out what trains what.
         `documents` names the source of code that is not simply a file, as a notebook's cell is not.
         `stop` ends the program after `max_steps`. Paths are given from `folder`, or from the working one.
         """
         self.report = Report(gradient_calls=0)
         self._frameworks, self._own_folders, self._documents = frameworks, own_folders, documents or {}
-        self._folder = folder
+        self._folder, self._measures = folder, measures
         self._examining = silences, on_finding, draws
         limit = None if max_steps is None else StepLimit(max_steps, stop)
         self._listening = limit, observer, diagnoses, threading.get_ident() if is_probe else None
@@ -64,7 +66,7 @@ class Session:
             dispatcher.syntax.documents.update(self._documents)
             trips = Trips(dispatcher.history, dispatcher.syntax)
             self.examiner = Examiner(self.report, trips, dispatcher.witnesses, *self._examining)
-            ledger = Ledger(self.report, trips) if self._examining[-1] else None
+            ledger = Ledger(self.report, trips) if self._measures else None
             self.listener = Listener(self.report, self.examiner, *self._listening, ledger)
             self.report.not_checked += dispatcher.blind_spots
             dispatcher.listeners = [*dispatcher.listeners, self.listener]

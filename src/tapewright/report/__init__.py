@@ -36,6 +36,4 @@ def print_summary(report: Report, stream: TextIO) -> None:
 def print_shares(report: Report, stream: TextIO) -> None:
     from tapewright.report import shares
 
-    terminal.write(
-        [piece for each in report.shares if each.gradients for piece in shares.pieces(each)], stream
-    )
+    terminal.write(shares.tables(report), stream)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from statistics import median
 from typing import NamedTuple
 
+from tapewright.findings import Report
 from tapewright.findings.shares import WHOLE_LOSS, Series, Shares
 from tapewright.report.terminal import Piece, width
 from tapewright.report.text import count, document, harmless
@@ -41,7 +42,15 @@ def method(shares: Shares) -> str:
     return f"Gradient norms: the median of {count(len(steps), 'step')}, sampled up to step {steps[-1]:,}"
 
 
-def pieces(shares: Shares) -> Iterator[Piece]:
+def tables(report: Report) -> Iterator[Piece]:
+    measured = [shares for shares in report.shares if shares.gradients]
+    for shares in measured:
+        yield from _table(shares)
+    if report.gradient_calls and not measured:
+        yield "What trains what: no step takes gradients for variables and can be seen or replayed.\n", ""
+
+
+def _table(shares: Shares) -> Iterator[Piece]:
     terms = [shares.terms[index] for index in order(shares)]
     head = ["", *(_short(term.title) for term in terms), UPDATE]
     lines = ["", *(f"line {term.location.line}" if term.location else "" for term in terms), ""]

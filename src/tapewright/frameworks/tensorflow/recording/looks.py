@@ -25,7 +25,7 @@ class Looks:
 
     def __init__(self, journal: Journal, dispatcher: Dispatcher) -> None:
         self.listeners, self._journal = dispatcher.listeners, journal
-        self._is_drawn = bool(dispatcher.ledgers)
+        self._is_measured = bool(dispatcher.ledgers)
         self._has_checkpoint = False
         self._runs = self._odd_runs = self._skipped = 0
         self._next_search = RUNS_EXAMINED * _LOOK_AGAIN_AFTER
@@ -50,7 +50,7 @@ class Looks:
             self._next_search *= _LOOK_AGAIN_AFTER
         is_early = self._runs <= RUNS_EXAMINED
         if not (
-            is_early or is_due or self._is_drawn or self._journal.has_stalled or self._is_on_a_trail(body)
+            is_early or is_due or self._is_measured or self._journal.has_stalled or self._is_on_a_trail(body)
         ):
             return False
         is_odd = self._journal.look(run, is_due=None if is_early else is_due)
@@ -61,7 +61,7 @@ class Looks:
         now = time.perf_counter()
         seconds = (now - self._clock) / (self._skipped + 1)
         size = sum(math.prod(internals.eager_shape(tensor) or ()) for tensor in (*run[1], *run[2]))
-        usual = steps_between_samples(self._runs) if self._is_drawn else self._runs // 2
+        usual = steps_between_samples(self._runs) if self._is_measured else self._runs // 2
         limits = usual, _MOST_RUNS, _MOST_SECONDS / (seconds + 1e-9), _MOST_NUMBERS / (size + 1)
         is_each = self._runs < RUNS_EXAMINED or self._is_on_a_trail(body)
         self._skipped = 0 if is_each else int(min(*limits, self._next_search - self._runs - 1))
