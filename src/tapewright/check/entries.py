@@ -16,8 +16,9 @@ from tapewright.check import variants
 from tapewright.check.judging import Judge, Results
 from tapewright.frameworks import FRAMEWORKS
 from tapewright.graph import Unknown
+from tapewright.interpret.budget import MAX_STEPS, TooLongError
 from tapewright.interpret.classes import Class, is_placeholder
-from tapewright.interpret.core import MAX_STEPS, Arguments, Const, TooLongError, Value
+from tapewright.interpret.core import Arguments, Const, Value
 from tapewright.interpret.functions import Function
 from tapewright.interpret.interpreter import Interpreter
 from tapewright.interpret.project import Project

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
@@ -13,14 +12,13 @@ from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
 from tapewright.graph import DISCRETE, PASSIVE, LayerUse, Op, Unknown
+from tapewright.interpret.budget import Budgeted, TooLongError, room
 from tapewright.interpret.nodes import AbstractNode, Kind, Recording, Request
 from tapewright.interpret.project import Project
 from tapewright.interpret.undo import Junction, UndoLog, next_serial
 from tapewright.source.document import Document, Spanned
 from tapewright.source.places import Place
 
-MAX_STEPS = 100_000
-_VALUES_IN_A_STEP = 4
 _MOST_ITEMS = 10_000
 
 Handler = Callable[["Machine", "Arguments"], "Value"]
@@ -37,27 +35,14 @@ _KEEPS_SHAPE = {Op.IDENTITY, Op.CAST, Op.COPY, Op.RESULT, Op.COLLECT, Op.LABEL, 
 _is_learned, _is_symbolic = attrgetter("learned"), attrgetter("symbolic")  # for the hottest two lines
 
 
-class TooLongError(Exception):
-    """Following the program any further would take too long, or too much memory."""
-
-
-class _Room:
-    """How many more values may be made. One step can make any number, and with no machine at hand."""
-
-    left = math.inf
-
-
-_room = _Room()
-
-
 class Value:
     """Each method is one thing that Python can do to an object. The defaults say that anything may result."""
 
     name = ""
 
     def __init__(self) -> None:
-        _room.left -= 1
-        if _room.left < 0:
+        room.left -= 1
+        if room.left < 0:
             raise TooLongError
         self.serial = next_serial()
         self.state: dict[Hashable, Value] = {}
@@ -128,7 +113,7 @@ class Items(Value):
     def __init__(self, values: Iterable[Value], *, exact: bool = True, certain: bool = True) -> None:
         super().__init__()
         self.values = tuple(values)
-        _room.left -= len(self.values) // 8
+        room.left -= len(self.values) // 8
         if len(self.values) > _MOST_ITEMS:  # most likely repeats, as in a list that is doubled
             self.values, exact = tuple(dict.fromkeys(self.values)), False
         self.exact = exact and certain
@@ -269,13 +254,12 @@ class Context(NamedTuple):
     continues: Junction[Value] | None = None
 
 
-class Machine(ABC):
+class Machine(Budgeted, ABC):
     def __init__(self, project: Project, document: Document, scope: Value) -> None:
         self.project = project
         self.context = Context(document, scope)
         self.at: Spanned = ast.Pass(lineno=1, col_offset=0)
         self.log: UndoLog[Value] = UndoLog()
-        self.steps_left = MAX_STEPS
         self.whole_program = True
         self.unseen_code_ran = False
         """One of the program's functions was handed to code that is not followed, which may call it."""
@@ -298,21 +282,6 @@ class Machine(ABC):
     @property
     def place(self) -> Place:
         return Place(self.context.document, self.at, self.context.caller)
-
-    def spend(self, steps: int = 1) -> None:
-        self.steps_left -= steps
-        if self.steps_left < 0:
-            raise TooLongError
-
-    @contextmanager
-    def limited_memory(self) -> Iterator[None]:
-        """Ties the values that may be made to the steps that are left, so that neither outruns the other."""
-        _room.left = self.steps_left * _VALUES_IN_A_STEP
-        try:
-            yield
-        finally:
-            self.steps_left = min(self.steps_left, int(_room.left) // _VALUES_IN_A_STEP)
-            _room.left = math.inf
 
     @contextmanager
     def within(self, context: Context) -> Iterator[None]:

@@ -6,7 +6,8 @@ import ast
 import contextlib
 from pathlib import Path
 
-from tapewright.interpret.core import Const, Machine, TooLongError, Value
+from tapewright.interpret.budget import TooLongError
+from tapewright.interpret.core import Const, Machine, Value
 from tapewright.interpret.scopes import Deferred, Scope
 from tapewright.interpret.symbols import FAMILIES, SPELLINGS, Symbol
 from tapewright.source.document import Document
