@@ -4,6 +4,7 @@ import re
 
 from corpus.programs import Program, check, run
 
+RULES = ("broadcast-loss", "batch-mixing")
 PREAMBLE = """\
 import keras
 import numpy as np
@@ -35,13 +36,13 @@ def programs(text):
     return [Program(title, PREAMBLE + code) for title, code in zip(parts[::2], parts[1::2], strict=True)]
 
 
-def told(report, rule):
-    return [found for found in report.findings + report.warnings if found.rule == rule]
+def told(report):
+    return [found for found in report.findings + report.warnings if found.rule in RULES]
 
 
 def assert_as_labelled(program, rule, folder):
-    ran, read = told(run(program.source, folder)[0], rule), told(check(program.source, folder), rule)
+    ran, read = told(run(program.source, folder)[0]), told(check(program.source, folder))
     lines = [n for n, line in enumerate(program.source.splitlines(), 1) if f"# expect: {rule}" in line]
-    assert [found.location.line for found in ran] == lines
+    assert [(found.rule, found.location.line) for found in ran] == [(rule, line) for line in lines]
     same = [] if program.says("check: needs the values") else ran
     assert [(f.location.line, f.help) for f in read] == [(f.location.line, f.help) for f in same]

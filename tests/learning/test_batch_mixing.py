@@ -34,7 +34,7 @@ train(loss, score)
 def loss():
     odds = tf.exp(net(x))
     chances = odds / tf.reduce_sum(odds)  # expect: batch-mixing
-    return -tf.reduce_mean(taken * tf.math.log(chances))
+    return tf.reduce_mean(keras.losses.categorical_crossentropy(taken, chances))
 train(loss, net)
 ## a log-sum-exp
 def loss():
@@ -46,6 +46,23 @@ def loss():
     allowed = tf.nn.softmax(net(x)) * (taken + 0.5)
     total = tf.reduce_sum(allowed)  # expect: batch-mixing
     return -tf.reduce_mean(taken * tf.math.log(allowed / total))
+train(loss, net)
+## embeddings of one length for the batch
+def loss():
+    unit = tf.math.l2_normalize(net(x))  # expect: batch-mixing
+    return -tf.reduce_mean(tf.reduce_sum(unit * taken, axis=1))
+train(loss, net)
+## the same by a norm
+def loss():
+    codes = net(x)
+    unit = codes / tf.norm(codes)  # expect: batch-mixing
+    return tf.reduce_mean(tf.square(tf.matmul(unit, unit, transpose_b=True) - tf.eye(8)))
+train(loss, net)
+## a divergence beside each example's error
+def loss():
+    codes = net(x)
+    divergence = 0.5 * tf.reduce_sum(tf.square(codes))  # expect: batch-mixing
+    return tf.reduce_mean(tf.reduce_sum(tf.square(codes - taken), axis=1) + divergence)
 train(loss, net)
 ## a dueling head
 def loss():
@@ -88,8 +105,7 @@ def loss():
 train(loss, net)
 ## a stock loss that is weighted too late
 def loss():  # check: needs the values
-    entropy = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
-    error = entropy(actions, net(x))  # expect: batch-mixing
+    error = keras.losses.Huber()(taken, net(x))  # expect: batch-mixing
     return tf.reduce_mean(error * y)
 train(loss, net)
 """)
@@ -102,6 +118,10 @@ def loss():
     weight = advantage + y - tf.reduce_mean(tf.stop_gradient(value(x)))
     return -tf.reduce_mean(tf.reduce_sum(tf.nn.log_softmax(net(x)) * taken, axis=1) * weight)
 train(loss, net)
+## every action's advantage, normalised
+advantage = net(later) - value(later)
+advantage = (advantage - tf.reduce_mean(advantage)) / tf.math.reduce_std(advantage)
+train(lambda: -tf.reduce_mean(tf.nn.softmax(net(x)) * advantage), net)
 ## batch statistics
 def loss():
     h = net(x)
@@ -149,6 +169,12 @@ w = tf.Variable(tf.ones((4, 3)))
 with tf.GradientTape() as tape:
     loss = -tf.reduce_mean(taken.T * tf.nn.log_softmax(w @ x.T, axis=0))
 tape.gradient(loss, [w])
+## a limit on the batch's power
+receiver = layers.Dense(4)
+def loss():
+    sent = tf.math.l2_normalize(net(x))
+    return tf.reduce_mean(tf.reduce_sum(tf.square(receiver(sent) - taken), axis=1))
+train(loss, net, receiver)
 ## balanced assignments
 def loss():
     share = tf.exp(net(x))
@@ -160,7 +186,8 @@ train(loss, net)
 ## an entropy bonus beside each example's loss
 def loss():
     scores = tf.nn.log_softmax(net(x))
-    return tf.reduce_mean(-tf.reduce_sum(scores * taken, axis=1) * y + tf.reduce_sum(scores * tf.exp(scores)))
+    bonus = 0.01 * tf.reduce_sum(scores * tf.exp(scores))
+    return tf.reduce_mean(bonus - tf.reduce_sum(scores * taken, axis=1) * y)
 train(loss, net)
 ## an episode's log-probability times its one return
 train(lambda: -tf.reduce_sum(tf.nn.log_softmax(net(x)) * taken) * y.sum(), net)

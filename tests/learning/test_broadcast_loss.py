@@ -63,6 +63,11 @@ train(lambda: -tf.reduce_mean(tf.reduce_sum(tf.nn.log_softmax(net(x)) * taken, a
 ## labels with noise of the wrong shape
 noisy = 2 * column + 0.1 * y  # expect: broadcast-loss
 train(lambda: tf.reduce_mean(tf.square(value(x) - noisy)), value)
+## a replay buffer's rewards
+rewards, ends = np.zeros(50, "float32"), np.zeros(50, "float32")
+drawn = np.random.choice(len(x), 4)
+target = rewards[drawn] + 0.9 * (1 - ends[drawn]) * value(later[drawn])  # expect: broadcast-loss
+train(lambda: tf.nn.l2_loss(target - value(x[drawn])), value)
 ## sample weights
 def loss():
     errors = tf.reduce_mean(tf.square(net(x) - taken), axis=-1)
@@ -132,6 +137,15 @@ def loss():
     risk = value(x)[:, 0]
     return tf.reduce_mean(tf.math.log(tf.reduce_sum(at_risk * tf.exp(risk), axis=1)) - risk)
 train(loss, value)
+## thresholds, beside a batch of unknown size
+cuts = tf.range(5.0) - 2
+inputs = tf.boolean_mask(x, y > -9)
+train(lambda: tf.reduce_mean(tf.square(value(inputs) - cuts)), value)
+## a squared hinge on all pairs
+train(lambda: tf.reduce_mean(tf.square(tf.nn.relu(1 - (value(x) - tf.squeeze(value(later)))))), value)
+## a mask of pairs
+known = (y > 0).astype("float32")
+train(lambda: tf.reduce_mean(known[:, None] * known * tf.square(value(x))), value)
 ## a batch of one
 train(lambda: tf.reduce_mean(tf.square(value(x[:1]) - y[:1])), value)
 ## a stock loss, which matches the ranks itself

@@ -77,10 +77,10 @@ def may_transpose(node: Node) -> bool:
 
 def rows(nodes: Iterable[Node]) -> Nodes:
     """The results of a network whose first axis is that of the examples."""
-    return downstream(filter(_is_layer, nodes), _keeps_rows)
+    return downstream(filter(is_layer, nodes), _keeps_rows)
 
 
-def _is_layer(node: Node) -> bool:
+def is_layer(node: Node) -> bool:
     """Examples times weights. With the weights first, as in `W @ X`, the examples are the columns."""
     if node.function == "linear" or any(edge.cut == "predict" for edge in node.inputs):
         return True

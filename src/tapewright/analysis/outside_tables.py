@@ -19,7 +19,7 @@ def is_accident_outside(call: GradientCall, data: Node) -> bool:
     if any(all(tail.shape != node.shape for tail in tails(node)) for node in made):
         return False  # the framework made it, and in some other way
     if (values := call.value(data)) is not None:
-        return values.shape == data.shape and _is_outer(values)
+        return values.shape == data.shape and (values != values.T).any() and _is_outer(values)
     origin = array_syntax.likeliest_meeting(_on_host(behind))
     return origin is not None and not array_syntax.adds_axis(origin.node)
 

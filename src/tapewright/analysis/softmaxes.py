@@ -8,6 +8,7 @@ from tapewright.analysis import axes
 from tapewright.analysis.axes import SOFTMAXES, others, tails
 from tapewright.graph import Edge, Node, Op, downstream, upstream
 
+_POSITIVE = ("exp", "sigmoid", "softplus", "relu")
 _KEEPS_FACTORS = (Op.MULTIPLY, Op.IDENTITY, Op.CAST)
 
 
@@ -27,9 +28,9 @@ def along_first_axis(softmax: Node) -> tuple[Node, Node] | None:
 
 
 def normalised_by(total: Node, operand: Node, rows: Container[Node]) -> Node | None:
-    """Where exponentials are divided by this sum of theirs, or its logarithm is taken from the scores."""
+    """Where positive scores are divided by this sum of theirs, or its logarithm is taken from the scores."""
     is_logarithm = total.function == "logsumexp"
-    if not is_logarithm and not (total.function == "sum" and _is_exponential(operand)):
+    if not is_logarithm and not (total.function == "sum" and _is_positive(operand)):
         return None
     after = downstream([total], lambda edge: edge.head.shape == total.shape or edge.head.is_single)
     is_logarithm = is_logarithm or any(node.op is Op.LOG for node in after)
@@ -61,13 +62,15 @@ def _keeps_cells(edge: Edge) -> bool:
 def _pools(use: Edge, rows: Container[Node]) -> bool:
     head = use.head
     if head.op in (Op.SUM, Op.MAX) and not head.is_single:
-        return axes.drops_rows(head) or any(each.head.op is Op.DIVIDE and each.slot for each in head.uses)
+        # A library's cross-entropy divides by the row's sum too, which shows nothing of the program's aim.
+        divisions = (each.head for each in head.uses if each.head.op is Op.DIVIDE and each.slot)
+        return axes.drops_rows(head) or any(division.place != head.place for division in divisions)
     return head.op in (Op.MOVE, Op.MATMUL) and head not in rows
 
 
-def _is_exponential(node: Node) -> bool:
+def _is_positive(node: Node) -> bool:
     factors = upstream([node], lambda edge: edge.head.op in _KEEPS_FACTORS)
-    return any(factor.function == "exp" or factor.op is Op.SOFTMAX for factor in factors)
+    return any(factor.function in _POSITIVE or factor.op is Op.SOFTMAX for factor in factors)
 
 
 def _is_same(one: Node, other: Node) -> bool:

@@ -12,7 +12,7 @@ from tapewright.analysis.axes import LINEAR, SAME_NUMBERS, SUMS, bare, others, t
 from tapewright.analysis.flow import Flow
 from tapewright.analysis.lines import Lines
 from tapewright.analysis.outside_tables import is_accident_outside, made_at
-from tapewright.graph import Edge, Node, Op, downstream
+from tapewright.graph import Edge, Node, Op, downstream, upstream
 from tapewright.graph.nodes import Nodes
 from tapewright.source.places import Place
 
@@ -78,8 +78,12 @@ class Tables:
 
     def _is_only_averaged(self, spread: Nodes, inside: Nodes) -> bool:
         """A table that meets a real one, or whose rows or cells are picked out, is used as a table."""
-        ancestors, rank = self._flow.ancestors, len(next(iter(spread)).shape or ())
+        ancestors, first = self._flow.ancestors, next(iter(spread))
+        rank = len(first.shape or ())
         operands = (tail for node in spread if not node.on_host for tail in tails(node))
+        # What meets a target that a network helped to make is no table, whether or not its shape is known.
+        is_target = first not in self._flow.live and any(tail in self._rows for tail in tails(first))
+        operands = (tail for tail in operands if tail.shape is not None or not is_target)
         if any(tail not in inside and _may_be_table(tail, rank) for tail in operands):
             return False
         ends = [use.head for node in spread for use in node.uses if use.head not in spread]
@@ -93,13 +97,16 @@ class Tables:
         live = self._flow.live
         if _is_weights(column) or _is_weights(vector):
             return False  # the batch is as long as a layer is wide
+        if _may_be_levels(column, vector) and vector not in self._rows:
+            return False
         met = (tail for each in spread for tail in tails(each) if tail not in spread)
         if node not in live and any(tail in live and tail.shape for tail in met):
             return True  # a target or a weight, which then meets one prediction for each example
         if array_syntax.adds_axis(node.place.node) or (column in live and _has_added_axis(column)):
             return False
         may_rank = column in live and vector in live and node.op in SUMS
-        return not may_rank or any(map(_measures_error, spread))
+        difference = downstream([node], lambda edge: edge.head in spread and edge.tail.op in LINEAR)
+        return not may_rank or any(map(_measures_error, difference))
 
     def _given_table(self, node: Node, inside: Nodes) -> Node | None:
         """A square of data that meets one prediction for each example."""
@@ -139,6 +146,16 @@ def _is_weights(node: Node) -> bool:
     return axes.is_parameter(start) and start.shape == node.shape
 
 
+def _may_be_levels(column: Node, vector: Node) -> bool:
+    """Such as bins or quantiles. Only where the sizes are known can it be seen to be as long as the batch."""
+    batch, size = axes.batch_size(column), axes.batch_size(vector)
+    if batch is None and size is not None:
+        return True
+    is_scaled = size is None or batch is None
+    steps = SAME_NUMBERS | (LINEAR | {Op.OTHER, Op.MAP} if is_scaled else set())
+    return any(node.function == "range" for node in upstream([vector], lambda edge: edge.head.op in steps))
+
+
 def _has_added_axis(column: Node) -> bool:
     if column.op not in (Op.MOVE, Op.INDEX, Op.IDENTITY) or not column.inputs:
         return False
@@ -161,6 +178,8 @@ def _is_mixed(spread: Nodes) -> bool:
     """The mean of a table of sums is the sum of two means, which does no harm."""
     if next(iter(spread)).op not in SUMS or any(node.op not in LINEAR for node in spread):
         return True
+    if any(use.head.op is Op.OTHER for node in spread for use in node.uses):
+        return True  # as a norm is
     products = (
         use for node in spread for use in node.uses if use.head in spread and use.head.op is Op.MULTIPLY
     )

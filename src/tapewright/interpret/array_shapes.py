@@ -69,11 +69,13 @@ def asked_for(result: Data, args: Arguments) -> Shape:
 
 @registers(SHARED, "arange")
 def counted(result: Data, args: Arguments) -> Shape:
+    result.function = "range"
     return (shapes.size(args.first) if len(args.positional) == 1 else None,)
 
 
 @registers(SHARED, "linspace")
 def _spaced(result: Data, args: Arguments) -> Shape:
+    result.function = "range"
     is_flat = operand(args) == () == shapes.of(args.get(1, "stop")) and "retstep" not in args.keywords
     return (shapes.size(args.get(2, "num")),) if is_flat else None
 
@@ -136,6 +138,11 @@ def _array(result: Data, args: Arguments) -> Shape:
     return None if "ndmin" in args.keywords else operand(args)
 
 
+@registers(SHAPES, "np.shape")
+def _sizes(result: Data, args: Arguments) -> Shape:
+    return (None,)
+
+
 @registers(SHAPES, "np.vstack")
 def _rows(result: Data, args: Arguments) -> Shape:
     shape = operand(args)
@@ -170,10 +177,11 @@ def _choice(result: Data, args: Arguments) -> Shape:
 
 @registers(_DRAWS, "permutation")
 def _permutation(result: Data, args: Arguments) -> Shape:
-    return counted(result, args) if operand(args) == () else operand(args)
+    return (shapes.size(args.first),) if operand(args) == () else operand(args)
 
 
 SHAPES.update({f"np.random.{name}": rule for name, rule in _DRAWS.items()})
+SHAPES["np.random.choice"] = _draw(1)  # this one takes only a vector
 
 
 def of_method(result: Data, owner: Data, name: str, args: Arguments) -> Data:

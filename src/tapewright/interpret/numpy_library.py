@@ -90,7 +90,14 @@ for _name in f"{_ARRAY_METHODS} sum mean max min std var prod argmax argmin args
     _array_method(_name)
 
 
-@registers(ATTRIBUTES, "shape ndim size name device")
+@registers(ATTRIBUTES, "shape")
+def _sizes(m: Machine, value: Data, args: Arguments) -> Value:
+    sizes = m.plain()
+    sizes.shape = (None,)  # so that each of them is known to be a number
+    return sizes
+
+
+@registers(ATTRIBUTES, "ndim size name device")
 def _description(m: Machine, value: Data, args: Arguments) -> Value:
     return m.plain()
 

@@ -20,6 +20,11 @@ _WORDS = {
         "each example is normalised by it here",
         _ROW_BY_ROW,
     ),
+    Mix.LENGTH: (
+        "vectors are divided by the length of the whole batch",
+        "each example is scaled by it here",
+        "take each example's own length: `axis=-1`, with `keepdims=True` for a sum or a norm.",
+    ),
     Mix.DUELING: (
         "a dueling head centres its advantages over the whole batch",
         "it is taken from each example's advantages here",
@@ -31,8 +36,13 @@ _WORDS = {
         "reduce over the actions only: `axis=-1`.",
     ),
     Mix.LOG_PROBABILITY: (
-        "log-probabilities are summed over the whole batch",
+        "one sum over the whole batch stands in for each example's own",
         "the total is combined with each example here",
+        "sum over each example's own axis only: `axis=-1`.",
+    ),
+    Mix.TERM: (
+        "a term is summed over the whole batch, and added to each example's loss",
+        "so here it counts once for every example",
         "sum over each example's own axis only: `axis=-1`.",
     ),
     Mix.WEIGHTED: (
@@ -72,17 +82,18 @@ RULE = Rule(
         A reduction with no axis takes in the examples too, and broadcasting then hands the one result to
         each of them. Nothing fails, and with a batch of one the program is even right.
 
-        Six forms are reported: a softmax over the first axis of a network's output; a softmax written out
-        with a denominator for the whole batch; a dueling head that subtracts the batch's mean advantage; a
-        bootstrapped target with one maximum or expectation over all next values; log-probabilities that are
-        summed over the batch and then combined with each example; and a loss that is reduced to one number
-        before each example's weight or advantage multiplies it.
+        These forms are reported: a softmax over the first axis of a network's output, called or written out;
+        embeddings that are divided by one norm for the batch and then compared; a dueling head that
+        subtracts the batch's mean advantage; a bootstrapped target with one maximum or expectation over all
+        next values; log-probabilities, or a term such as a divergence, summed over the batch and then
+        combined with each example; and a loss that is one number before each example's weight or advantage
+        multiplies it.
 
         Other uses of the batch are not reported: normalised advantages, baselines, batch statistics, a
         maximum that steadies an exponential, a softmax over one score for each row, attention that pools the
-        first axis, and scores that are normalised along both axes. Nor is a vector norm over the whole
-        batch, since a limit on the batch's power looks the same. `check` takes a batch of unknown size to
-        hold several examples.
+        first axis, scores that are normalised along both axes, and a limit on the batch's power. Nor is a
+        minimum. `check` takes a batch of unknown size to hold several examples, and does not know how a
+        stock loss reduces.
     """,
     remedies=(
         "Name the axis: `axis=-1`, with `keepdims=True` where the result is combined with the same rows.",

@@ -22,6 +22,7 @@ registers(SHAPES, _ELEMENTWISE, "tf.")(array_shapes.elementwise)
 registers(SHAPES, _REDUCTIONS, "tf.reduce_")(array_shapes.reduction)
 registers(SHAPES, "normal uniform truncated_normal", "tf.random.")(array_shapes.asked_for)
 SHAPES["tf.logsumexp"] = array_shapes.reduction
+SHAPES["tf.shape"] = SHAPES["np.shape"]
 SHAPES["tf.range"] = array_shapes.counted
 SHAPES["tf.concat"] = array_shapes.concatenated
 
@@ -30,6 +31,11 @@ SHAPES["tf.concat"] = array_shapes.concatenated
 def _constant(result: Data, args: Arguments) -> Shape:
     shape = args.get(2, "shape")
     return operand(args) if is_none(shape) else shapes.written(shape)
+
+
+@registers(SHAPES, "tf.norm")
+def _norm(result: Data, args: Arguments) -> Shape:
+    return None if args.positional[1:] else array_shapes.reduction(result, args)
 
 
 @registers(SHAPES, "keras.Input")

@@ -209,9 +209,19 @@ def _statistic(op: Op, function: str = "") -> Handler:
     return reduce
 
 
-registers(FUNCTIONS, "norm reduce_min reduce_std reduce_variance min std var", "tf.")(_statistic(Op.OTHER))
+FUNCTIONS["tf.norm"] = _statistic(Op.OTHER, "norm")
+registers(FUNCTIONS, "reduce_min reduce_std reduce_variance min std var", "tf.")(_statistic(Op.OTHER))
 registers(FUNCTIONS, "reduce_max max", "tf.")(_statistic(Op.MAX))
 registers(FUNCTIONS, "reduce_logsumexp logsumexp", "tf.")(_statistic(Op.LOG, "logsumexp"))
+
+
+@registers(FUNCTIONS, "tf.l2_normalize")
+def _unit_length(m: Machine, args: Arguments) -> Value:
+    """With no axis it takes one length for the whole tensor."""
+    vectors = _operand(args)
+    if args.spread or not is_none(args.get(1, "axis", "dim")):
+        return m.operation([vectors])
+    return m.operation([vectors, FUNCTIONS["tf.norm"](m, Arguments([vectors]))], Op.DIVIDE)
 
 
 @registers(FUNCTIONS, "gather gather_nd boolean_mask take take_along_axis embedding_lookup", "tf.")
