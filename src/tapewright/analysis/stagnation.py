@@ -34,6 +34,7 @@ class Reason(Enum):
     RESTORED = auto()
     NEVER_SYNCED = auto()
     IDLE_SYNC = auto()
+    BLANK_CLONE = auto()
     ALIAS = auto()
 
 
@@ -59,9 +60,8 @@ def stagnations(flow: Flow) -> Iterator[Stagnation]:
     for ending in call.facts_of(Ending):
         if ending.steps >= _FEWEST_STEPS:
             untracked = {fact.variable for fact in call.facts_of(Untracked)}
-            untouched = {
-                n for n, fate in ending.fates.items() if fate.is_untouched and n.is_weight
-            } - untracked
+            old = {node: fate for node, fate in ending.fates.items() if node.is_weight and not fate.is_late}
+            untouched = {node for node, fate in old.items() if fate.is_untouched} - untracked
             found = (
                 _unapplied(flow, ending, untouched) or _left_out(flow, untouched) or _unsynced(flow, ending)
             )
@@ -104,15 +104,17 @@ def _unapplied(flow: Flow, ending: Ending, untouched: set[Node]) -> Stagnation |
         return Stagnation(Reason.NOT_APPLIED, call.update.place, None, _named(idle)) if idle else None
     if not sources or not all(node in ending.fates and ending.fates[node].is_unchanged for node in sources):
         return None
-    if isinstance(call.place.parent, ast.Expr):  # a probe or a benchmark
+    if isinstance(call.place.parent, ast.Expr) or ending.fates[sources[0]].is_late:  # a probe or a benchmark
         return None
-    weights = [node for node in idle if node.layer or not untrained.is_given(node)]
-    if step := untrained.lost_step(call.place):
-        return Stagnation(Reason.LOST_STEP, step) if idle else None
-    # A program may only study its gradients. Then it has no optimizer, and uses what it gets.
-    is_forgotten = ending.idle_optimizer or ending.has_trained or is_never_read(call.place)
-    is_never_used = ending.idle_optimizer and not ending.has_trained
-    if (weights and is_forgotten) or (is_never_used and any(node.layer for node in sources)):
+    # A variable of its own may be an input's perturbation, and a program may only study its gradients.
+    layers = any(node.layer for node in idle)
+    weights = layers or not all(map(untrained.is_given, idle))
+    step = untrained.lost_step(call.place)
+    if step and (layers or (weights and not ending.has_trained)):
+        return Stagnation(Reason.LOST_STEP, step)
+    is_forgotten = weights and (ending.idle_optimizer or is_never_read(call.place))
+    is_never_used = ending.idle_optimizer and not ending.has_trained and any(node.layer for node in sources)
+    if is_forgotten or is_never_used or (layers and ending.has_trained):
         return Stagnation(Reason.NO_UPDATE, call.place, ending.idle_optimizer)
     return None
 
@@ -133,21 +135,26 @@ def _left_out(flow: Flow, untouched: set[Node]) -> Stagnation | None:
 
 
 def _unsynced(flow: Flow, ending: Ending) -> Stagnation | None:
-    uses = target_networks.twin_behind_target(flow)
-    fates = [ending.fates.get(edge.tail) for edge in uses]
-    if not fates or not all(fate and fate.is_unchanged for fate in fates):
+    fates = ending.fates
+    blank = {node for node, fate in fates.items() if fate.is_late and fate.is_untouched}
+    if uses := target_networks.twin_behind_target(flow, blank):
+        return Stagnation(Reason.BLANK_CLONE, Lines(flow.call).made(uses[0].tail), _called(uses[0].head))
+    unchanged = {node for node, fate in fates.items() if fate.is_unchanged and not fate.is_late}
+    if not (uses := target_networks.twin_behind_target(flow, unchanged)):
         return None
-    used = _called(min((edge.head for edge in uses), key=lambda node: node.time))
-    if sync := next((fate.assigned_at for fate in fates if fate and fate.assigned_at), None):
+    used = _called(uses[0].head)
+    if sync := next(filter(None, (fates[edge.tail].assigned_at for edge in uses)), None):
         return Stagnation(Reason.IDLE_SYNC, sync, used)
     documents = target_networks.documents_of(flow)
-    ran = [fate.assigned_at for node, fate in ending.fates.items() if fate.assigned_at and node.layer]
-    copies = [
-        each for each in changes.weight_copies(documents) if all(each.node is not at.node for at in ran)
-    ]
+    ran = {fate.assigned_at.node for fate in fates.values() if fate.assigned_at}
+    copies = [each for each in changes.weight_copies(documents) if each.node not in ran]
     if any(changes.may_run_later(copy, documents) for copy in copies):
         return None
-    return Stagnation(Reason.IDLE_SYNC, ran[0], used) if ran else Stagnation(Reason.NEVER_SYNCED, used)
+    own = (fates[node] for node in flow.nodes(flow.call.sources) if node in fates)
+    backwards = next((f.assigned_at for f in own if f.assigned_at and flow.call.update), None)
+    return (
+        Stagnation(Reason.IDLE_SYNC, backwards, used) if backwards else Stagnation(Reason.NEVER_SYNCED, used)
+    )
 
 
 def _called(node: Node) -> Place:

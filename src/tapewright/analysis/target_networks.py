@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from tapewright.analysis.flow import Flow
 from tapewright.graph import Edge, Node, Op, upstream
+from tapewright.graph.nodes import Nodes
 from tapewright.source import changes
 from tapewright.source.document import Document
 from tapewright.source.places import Place, callee_name, last_name
 
-_RUNS_A_NETWORK = ("predict", "predict_on_batch", "call")
+_RUNS_A_NETWORK = ("predict", "predict_on_batch", "call", "fit", "train_on_batch")
 
 
 class Alias(NamedTuple):
@@ -32,13 +33,23 @@ def _passes(nodes: Iterable[Node]) -> list[Edge]:
     return [edge for node in nodes for edge in node.inputs if edge.tail.op is Op.VARIABLE and edge.tail.layer]
 
 
-def twin_behind_target(flow: Flow) -> list[Edge]:
-    """The uses of weights that are laid out like the sources, and that give the value of the next state."""
+def _bootstrapped(flow: Flow) -> Nodes:
+    """All that the value of the next state was computed from."""
+    roles = flow.roles
+    edges = [
+        edge for edge in roles.bootstraps if edge in roles.targets or edge.head not in flow.gets_gradient
+    ]
+    return upstream([edge.tail for edge in edges], _computes)
+
+
+def twin_behind_target(flow: Flow, among: set[Node]) -> list[Edge]:
+    """The uses, in order, of weights that are laid out like the sources and give the next state's value."""
     own = set(flow.nodes(flow.call.sources))
-    behind = upstream([edge.tail for edge in flow.roles.targets], _computes)
-    uses = [edge for edge in _passes(behind) if edge.tail not in own]
+    among = among - own
+    uses = [edge for edge in _passes(_bootstrapped(flow) if among else ()) if edge.tail in among]
     shapes = Counter(weight.shape for weight in {edge.tail for edge in uses})
-    return uses if shapes and Counter(weight.shape for weight in own) <= shapes else []
+    is_twin = shapes and Counter(weight.shape for weight in own) <= shapes
+    return sorted(uses, key=lambda edge: edge.head.time) if is_twin else []
 
 
 def documents_of(flow: Flow) -> list[Document]:
@@ -49,16 +60,18 @@ def documents_of(flow: Flow) -> list[Document]:
 def alias_of_sources(flow: Flow) -> Alias | None:
     """The trained network also gives the target, under a name that was meant for a second one."""
     own = set(flow.nodes(flow.call.sources))
-    bootstrapped = upstream([edge.tail for edge in flow.roles.targets], _computes)
-    passes = _passes(upstream([flow.target], _computes))
-    is_still = {edge: edge.head in bootstrapped or edge.head not in flow.gets_gradient for edge in passes}
-    trained = _networks(edge.head for edge in passes if edge.tail in own and not is_still[edge])
+    bootstrapped, passes = _bootstrapped(flow), _passes(upstream([flow.target], _computes))
+    still = [edge for edge in passes if edge.head in bootstrapped or edge.head not in flow.gets_gradient]
+    if not any(edge.tail in own for edge in still):
+        return None
+    trained = _networks(edge.head for edge in set(passes).difference(still) if edge.tail in own)
     apart = _networks(edge.head for edge in passes if edge.tail not in own)
-    for name, place in _networks(edge.head for edge in passes if is_still[edge]).items():
-        if name not in trained and name not in apart:
-            for other in trained:
-                if made := _sharing(name, other, place.document):
-                    return Alias(place, made, (name, other))
+    for name, place in _networks(edge.head for edge in still if edge.tail in own).items():
+        stores = [] if name in trained else changes.stores(place.document, name)
+        for other in sorted(trained) if stores and not _is_an_option(stores) else ():
+            is_shared = name not in apart and _are_synced(name, other, place.document)
+            if made := _binding(stores, other) or (stores[-1].statement if is_shared else None):
+                return Alias(place, made, (name, other))
     return None
 
 
@@ -75,37 +88,45 @@ def _networks(nodes: Iterable[Node]) -> dict[str, Place]:
     return found
 
 
-def _sharing(name: str, other: str, document: Document) -> Place | None:
-    """Where the second name is bound to the first network, or to one that a sync was to keep up with it."""
-    stores = changes.stores(document, name)
+def _binding(stores: list[Place], other: str) -> Place | None:
+    """Where the second name is bound to what the first one means."""
     for store in stores:
         statement = store.statement.node
-        if isinstance(statement, ast.Assign) and not _is_an_option(store, stores):
-            for value in (statement.value, *statement.targets):
-                value = (
-                    value.args[0]
-                    if isinstance(value, ast.Call) and callee_name(value) == "copy" and value.args
-                    else value
-                )
-                if last_name(value) == other and _owner(value) == _owner(store.node):
-                    return store.statement
-    mentioned = (
-        {last_name(part) for part in ast.walk(copy.node)} for copy in changes.weight_copies([document])
-    )
-    is_synced = any({name, other} <= names for names in mentioned)
-    return stores[-1].statement if is_synced and stores and not any(map(_is_chosen, stores)) else None
+        if not isinstance(statement, ast.Assign):
+            continue
+        value = statement.value
+        if (
+            isinstance(value, ast.Call) and callee_name(value) == "copy" and value.args
+        ):  # it shares the layers
+            value = value.args[0]
+        same = [value, *statement.targets]
+        if isinstance(value, ast.Name):
+            rivals = (each for each in changes.stores(store.document, other) if each.scope is store.scope)
+            same += [
+                e.node
+                for e in rivals
+                if last_name(getattr(e.parent, "value", e.node)) == value.id and isinstance(e.node, ast.expr)
+            ]
+        if any(last_name(each) == other and _owner(each) == _owner(store.node) for each in same):
+            return store.statement
+    return None
+
+
+def _are_synced(name: str, other: str, document: Document) -> bool:
+    copies = changes.weight_copies([document])
+    return any({name, other} <= set(map(last_name, ast.walk(copy.node))) for copy in copies)
 
 
 def _owner(node: ast.AST) -> str:
     return ast.unparse(node.value) if isinstance(node, ast.Attribute) else ""
 
 
-def _is_chosen(store: Place) -> bool:
-    return changes.is_conditional(store) or isinstance(getattr(store.parent, "value", None), ast.IfExp)
-
-
-def _is_an_option(store: Place, stores: list[Place]) -> bool:
+def _is_an_option(stores: list[Place]) -> bool:
     """A program may offer to do without a target network. Then the choice is made where that is built."""
-    is_beside_another = any(each != store and each.scope is store.scope for each in stores)
-    is_set_up = is_beside_another or getattr(store.scope, "name", None) == "__init__"
-    return changes.is_conditional(store) and is_set_up and not changes.loops_around(store)
+    for store in stores:
+        is_beside_another = any(each != store and each.scope is store.scope for each in stores)
+        is_set_up = is_beside_another or getattr(store.scope, "name", None) == "__init__"
+        is_chosen = changes.is_conditional(store) and is_set_up and not changes.loops_around(store)
+        if is_chosen or isinstance(getattr(store.parent, "value", None), ast.IfExp | ast.BoolOp):
+            return True
+    return False

@@ -106,7 +106,8 @@ class Ledger(Witness):
     def _count_new_weights(self, site: _Site) -> None:
         is_new: dict[Stack, bool] = {}
         for weight in site.weights:
-            is_fresh = weight.time > site.times[0] and weight.trainable and has_first_value(weight)
+            is_fresh = weight.time > site.times[0] and has_first_value(weight)
+            is_fresh &= weight.trainable and not self.lives[weight].is_frozen
             is_new[weight.stack] = is_new.get(weight.stack, True) and is_fresh
         for stack, new in is_new.items():
             count = site.remade.get(stack, 0)
@@ -116,7 +117,6 @@ class Ledger(Witness):
         fates = {
             node: self._fate(weight, self.lives[weight], site, view)
             for weight in site.weights
-            if weight.time < site.second
             for node in view.nodes(weight)
         }
         idle = (stack for stack, career in self.latest_optimizers.items() if not career.is_used)
@@ -130,6 +130,7 @@ class Ledger(Witness):
             has_first_value(weight) and not life.is_frozen and not life.updated_at,
             not life.updated_at and (is_unassigned if now is None else now == first),
             view.place(assigned.stack) if assigned else None,
+            weight.time > site.second,
         )
 
 

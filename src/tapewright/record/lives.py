@@ -23,6 +23,8 @@ class Career:
     rate: Callable[[], float | None] = lambda: None
     """None for a schedule."""
     rate_variable: Variable | None = None
+    scheduled_at: Stack | None = None
+    """The user's function from which a library sets the rate."""
     first_rate: float | None = None
     has_state: bool = False
     is_used: bool = False
@@ -54,6 +56,16 @@ def assignment_since(variable: Variable, time: int) -> Copy | None:
     """The last one, if it surely ran after that time. One in a traced function may never have."""
     copy = variable.content
     return copy if copy and not copy.initial and copy.body is None and copy.time > time else None
+
+
+def is_from_itself(copy: Copy, variable: Variable) -> bool:
+    """Whether it adjusts the variable's own value, as a clip or a decay does."""
+    values: list[Value] = [copy]
+    for _ in range(4):
+        values = [parent for value in values for parent in value.parents if not isinstance(parent, Copy)]
+        if variable in values:
+            return True
+    return False
 
 
 def version(variable: Value) -> int | None:

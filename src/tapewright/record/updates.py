@@ -8,7 +8,7 @@ from typing import Any
 
 from tapewright.graph.facts.lifetimes import FutileUpdate, RemadeOptimizer
 from tapewright.record.events import UpdateEvent
-from tapewright.record.lives import Career, Life, Lives, assignment_since, next_look, version
+from tapewright.record.lives import Career, Life, Lives, assignment_since, is_from_itself, next_look, version
 from tapewright.record.positions import Stack
 from tapewright.record.values import Variable, now
 from tapewright.record.witnesses import View
@@ -149,6 +149,9 @@ class Updates:
                 continue
             restored = assignment_since(still[0], series.began)
             rate_set = career.rate_variable and assignment_since(career.rate_variable, 0)
+            if restored and is_from_itself(restored, still[0]):
+                continue
+            set_at = career.scheduled_at or (rate_set.stack if rate_set else None)
             if restored or series.is_rounded or not series.rate:
                 yield FutileUpdate(
                     [node for variable in still for node in view.nodes(variable)],
@@ -156,7 +159,7 @@ class Updates:
                     view.place(series.stack),
                     series.rate,
                     view.place(career.made),
-                    view.place(rate_set.stack) if rate_set else None,
+                    view.place(set_at) if set_at else None,
                     view.place(restored.stack) if restored else None,
                 )
 

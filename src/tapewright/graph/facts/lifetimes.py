@@ -18,6 +18,8 @@ class Fate:
     """It has the value that it had at the call's first step."""
     assigned_at: Place | None
     """The last assignment, if that came after the first step."""
+    is_late: bool
+    """It was made after the first step."""
 
 
 @dataclass(frozen=True)

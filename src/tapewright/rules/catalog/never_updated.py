@@ -75,6 +75,12 @@ _WORDS = {
         "copy from the trained network into the target network.",
         "the target comes from those weights",
     ),
+    Reason.BLANK_CLONE: (
+        "the target network never gets the trained network's weights",
+        "this makes a new one with random weights, and nothing fills it",
+        "copy the trained network's weights into the target network every so many steps, in place.",
+        "the target comes from those weights",
+    ),
     Reason.ALIAS: (
         "the target network is the trained network under another name",
         "this leaves {weights} with one set of weights",
@@ -87,6 +93,7 @@ _OUTCOMES = {
     Reason.NOT_APPLIED: "so a part of this result is dropped",
     Reason.NEVER_SYNCED: "so the network is trained towards the values of an untrained one",
     Reason.IDLE_SYNC: "so the network is trained towards the values of an untrained one",
+    Reason.BLANK_CLONE: "so the network is trained towards the values of an untrained one",
     Reason.ALIAS: "so the network chases its own output",
 }
 

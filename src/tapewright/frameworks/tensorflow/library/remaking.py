@@ -23,6 +23,7 @@ def remade_weights(call: GradientCall) -> Iterator[RemadeWeights]:
             node
             for node in made
             if node.layer
+            and not node.place.argument(99, "trainable")
             and repetition.runs_every_turn(node.place, loops[-1])
             and not any(getattr(each.scope, "name", "") in RUNS_ONCE for each in node.place.stack)
             and any(edge.head.place.scope is node.place.scope for edge in node.uses)

@@ -16,7 +16,7 @@ from tapewright.record.lives import Career
 from tapewright.record.values import Variable
 
 _LEGACY_SETTINGS = "_hyper"
-_ITERATIONS = "_iterations"
+ITERATIONS = "_iterations"
 
 
 class Careers:
@@ -29,6 +29,7 @@ class Careers:
                 recorder.patches.wrap(owner, "__init__", self._made)
             recorder.patches.wrap(owner, method, self._apply if method == "apply" else self._apply_pairs)
         recorder.patches.wrap(keras.Model, "fit", self._fit)
+        recorder.patches.wrap(keras.callbacks.LearningRateScheduler, "on_epoch_begin", self._schedule)
 
     def _made(self, original: Callable[..., None], optimizer: Any, *args: Any, **kwargs: Any) -> None:
         original(optimizer, *args, **kwargs)
@@ -79,7 +80,7 @@ class Careers:
         if internals.is_variable(setting := _rate_setting(optimizer)):
             node = recorder.source(setting, here).node
             career.rate_variable = node if isinstance(node, Variable) else None
-        is_resumed = bool(_number(vars(optimizer).get(_ITERATIONS)))
+        is_resumed = bool(_number(vars(optimizer).get(ITERATIONS)))
         career.has_state = _has_state(optimizer) and not is_resumed
         nodes = [recorder.source(each, here).node for each in variables if internals.is_variable(each)]
         with recorder.dispatcher.lock:
@@ -91,6 +92,16 @@ class Careers:
         if optimizer is not None and (career := self._careers.get(_inner(optimizer))):
             career.epochs += len(getattr(history, "epoch", ()))
         return history
+
+    def _schedule(self, original: Callable[..., Any], callback: Any, *args: Any, **kwargs: Any) -> Any:
+        result = original(callback, *args, **kwargs)
+        career, code = (
+            self._careers.get(_inner(callback.model.optimizer)),
+            getattr(callback.schedule, "__code__", None),
+        )
+        if career and code and not career.scheduled_at:
+            career.scheduled_at = self._recorder.quietly(self._recorder.dispatcher.stacks.end_of, code)
+        return result
 
 
 def _inner(optimizer: Any) -> Any:
