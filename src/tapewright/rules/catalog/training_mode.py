@@ -105,13 +105,15 @@ RULE = Rule(
         so it normalises nothing. In Keras 3, `fit` passes `training` only to a `call` that has such a
         parameter.
 
-        The reverse is reported when the program ends: `evaluate`, `predict` or a pass that is scored runs
-        in training mode. Dropout makes its result noisy, and batch normalisation learns from held-out data.
+        The reverse is reported when the program ends: `evaluate`, `predict` or another pass that trains
+        nothing runs in training mode. Batch normalisation then learns from held-out data. Dropout makes the
+        result noisy, and in a hand-written pass is reported only if that result is scored.
 
         These are not reported: frozen layers; a network that the call only passes through; gradients that
-        update nothing; `training=False` on a network that was loaded or trained before; dropout that is
-        sampled many times on one input; noise layers that stay on; a generator that samples in training
-        mode. A mode that is a tensor is not judged, nor is a program that takes no gradient.
+        update nothing; `training=False` on a backbone, or on a network that was loaded or trained before;
+        dropout that is sampled many times on one input; noise layers that stay on; a generator that samples
+        in training mode. A mode that is a tensor is not judged, nor is a subclass that overrides a layer's
+        `call`, nor a program that takes no gradient. Only `run` judges `tf.nn.dropout` that stays on.
     """,
     remedies=(
         "Call the model with `training=True` in the training step, and `training=False` elsewhere.",

@@ -39,12 +39,14 @@ RULE = Rule(
         `trainable_variables` lists only what the model finds in its own attributes, and in the lists and
         dictionaries there. It misses what a `Lambda` or a closure captures, globals, class attributes and
         the attributes of plain objects. Keras 3 also misses every `tf.Variable`, `tf.Module` and `tf_keras`
-        layer, and a `tf.Module` misses Keras 3 layers. Arithmetic on a new variable leaves the model with a
-        constant tensor. The other weights train, so the loss falls and nothing fails.
+        layer, and whatever is put into its lists by index; a `tf.Module` misses Keras 3 layers. Arithmetic
+        on a new variable leaves the model with a constant tensor. The other
+        weights train, so the loss falls and nothing fails.
 
         A variable is not reported if it is frozen, if the program assigns to it, or if any gradient is
-        taken for it. `run` therefore reports this when the program ends. A whole model that is held in
-        such a way may be a teacher that is meant to stay as it is, and gives only a warning.
+        taken for it. `run` therefore reports this when the program ends. It is an error where an
+        attribute holds a variable or a layer of another library. In the other places, and for a whole model
+        such as a teacher, it may be meant, and is a warning.
     """,
     remedies=(
         "Make a layer's variables with `self.add_weight`, and keep its sublayers in its attributes.",

@@ -16,7 +16,7 @@ from tapewright.frameworks.tensorflow.layer_advice import MODE
 from tapewright.frameworks.tensorflow.recording import internals
 from tapewright.frameworks.tensorflow.recording.holdings import weights_of
 from tapewright.frameworks.tensorflow.recording.layer_calls import LayerCalls, Way, is_rehearsal
-from tapewright.frameworks.tensorflow.recording.patient import Patient
+from tapewright.frameworks.tensorflow.recording.patient import Patient, snapshot
 from tapewright.frameworks.tensorflow.recording.recorder import TAG, Recorder
 from tapewright.frameworks.tensorflow.recording.training_record import Training, is_as_made
 from tapewright.graph import Node, Source
@@ -133,8 +133,8 @@ class Modes(Patient[_Suspect]):
 
     def suspects(self, view: View) -> Iterator[_Suspect]:
         found: dict[_Layer, dict[_Pass, list[Node]]] = {}
-        for value, runs in list(self._outputs.items()):
-            for run, layer in runs.items() if view.nodes(value) else ():
+        for value, runs in snapshot(self._outputs).items():
+            for run, layer in list(runs.items()) if view.nodes(value) else ():
                 run.purpose = Purpose.GRADIENT
                 found.setdefault(layer, {}).setdefault(run, []).extend(view.nodes(value))
         pairs = zip(view.event.sources, view.call.sources, strict=True)

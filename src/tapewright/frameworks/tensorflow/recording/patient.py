@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Iterable
 from typing import Generic, TypeVar
 
 from tapewright.frameworks.tensorflow.recording.recorder import Recorder
 from tapewright.graph import GradientCall
 from tapewright.record.positions import Stack
+from tapewright.record.values import Value
 from tapewright.record.witnesses import View, Witness
 
 S = TypeVar("S")
@@ -44,3 +46,8 @@ class Patient(Witness, Generic[S]):
                 self.recorder.dispatcher.reconsider(stack)
         finally:
             self.is_over = False
+
+
+def snapshot(weak: weakref.WeakKeyDictionary[Value, S]) -> dict[Value, S]:
+    """Plain iteration would fail if another thread's pass added to it meanwhile."""
+    return {key: weak[key] for reference in weak.keyrefs() if (key := reference()) is not None}

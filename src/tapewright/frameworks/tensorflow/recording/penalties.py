@@ -15,7 +15,7 @@ from tapewright.frameworks.tensorflow.recording import internals
 from tapewright.frameworks.tensorflow.recording.holdings import record_of
 from tapewright.frameworks.tensorflow.recording.layer_calls import is_rehearsal
 from tapewright.frameworks.tensorflow.recording.layer_weights import LayerWeights, has_strength
-from tapewright.frameworks.tensorflow.recording.patient import Patient
+from tapewright.frameworks.tensorflow.recording.patient import Patient, snapshot
 from tapewright.frameworks.tensorflow.recording.recorder import TAG, Recorder
 from tapewright.frameworks.tensorflow.recording.training_record import Training
 from tapewright.graph import Source
@@ -87,14 +87,14 @@ class Penalties(Patient[_Suspect]):
     def suspects(self, view: View) -> Iterator[_Suspect]:
         event = view.event
         sources = {s.node: source for s, source in zip(event.sources, view.call.sources, strict=True)}
-        added = dict(self._added)
+        added = snapshot(self._added)
         for value, term in added.items():
             term.has_joined |= bool(view.nodes(value))
         for value, term in added.items():
             is_of_call = event.recording and event.recording.tape in value.tapes
             if is_of_call and not term.has_joined and (weight := _nearest_weight(value)) in sources:
                 yield _Suspect(term, weight, sources[weight], is_of_weight=False)
-        joined = {_nearest_weight(v) for v in list(self._listed) if v not in added and view.nodes(v)}
+        joined = {_nearest_weight(v) for v in snapshot(self._listed) if v not in added and view.nodes(v)}
         for each in list(self._weights.values()):
             layer, variable = each.layer(), each.variable()
             if layer is None or variable is None or (weight := record_of(variable)) not in sources:

@@ -64,7 +64,8 @@ class Tracking(Patient[_Suspect]):
         if all(node in own for node in graph.nodes if node.is_weight):
             return
         reached, sources = upstream([graph.target], carries_gradient), {s.node for s in view.event.sources}
-        for model in list(self._models.values()):
+        models = (reference() for reference in self._models.valuerefs())  # other threads may add to them
+        for model in (each for each in models if each is not None):
             tracked = {record_of(h.thing) for h in holdings(model, None) if _is_trainable(h.thing)}
             if not tracked <= sources:
                 continue
