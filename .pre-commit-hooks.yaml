@@ -1,6 +1,6 @@
 - id: tapewright-check
   name: tapewright check
-  description: Find cut TensorFlow gradients without running the code.
+  description: Find what keeps a TensorFlow program from learning, without running the code.
   entry: tapewright check --force-exclude
   language: python
   types_or: [python, jupyter]

@@ -36,7 +36,7 @@ def check(
     format: Format,
     output: Path | None,
 ) -> int:
-    """Find cut gradients without running anything.
+    """Find what keeps a program from learning, without running anything.
 
     PATH is a file, a notebook, a folder, or - for standard input. With none, check the working folder.
     """

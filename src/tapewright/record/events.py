@@ -100,5 +100,3 @@ class UpdateEvent(Event):
     stack: Stack
     gradients: list[Value | None]
     variables: list[Requested]
-    witness: object = None
-    """In a compiled step: the framework's means of telling from outside that the gradients were zero."""

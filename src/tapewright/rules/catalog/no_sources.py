@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from tapewright.analysis import Fault, Flow
 from tapewright.analysis.intent import runs_with_each
 from tapewright.analysis.lines import Lines
+from tapewright.graph.facts.layers import Untracked
 from tapewright.rules.rule import Rule
 from tapewright.rules.wording import Wording, Words
 
@@ -25,7 +26,8 @@ def describe(fault: Fault, wording: Wording) -> Words:
 
 def find(flow: Flow) -> Iterator[Fault]:
     call = flow.call
-    if not call.sources and not call.no_sources:
+    is_explained = any(untracked.is_settled for untracked in call.facts_of(Untracked))  # by `unregistered`
+    if not call.sources and not call.no_sources and not is_explained:
         place = call.frozen_at.statement if call.frozen_at else Lines(call).list_read()
         yield Fault(RULE.name, "none" if call.scope else "silent", place, [])
 

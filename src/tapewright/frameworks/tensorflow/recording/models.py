@@ -10,7 +10,6 @@ import tensorflow as tf
 
 from tapewright.frameworks.tensorflow.recording import functions, internals, transfers
 from tapewright.frameworks.tensorflow.recording.holdings import holdings
-from tapewright.frameworks.tensorflow.recording.optimizers import Witness
 from tapewright.frameworks.tensorflow.recording.recorder import Recorder, is_array
 from tapewright.record.events import GradientEvent, UpdateEvent
 from tapewright.record.patches import hooked
@@ -82,7 +81,7 @@ def install_training(recorder: Recorder, keras: ModuleType) -> None:
             recorder.quietly(nothing_to_train, model)
         return result
 
-    def record(optimizer: Any, gradients: list[Any], variables: list[Any]) -> None:
+    def record(gradients: list[Any], variables: list[Any]) -> None:
         here, graph = recorder.here(), internals.current_graph()
         if len(gradients) != len(variables) or not all(map(internals.is_variable, variables)):
             return  # the optimizer is about to say so itself
@@ -92,9 +91,6 @@ def install_training(recorder: Recorder, keras: ModuleType) -> None:
         if graph is None:
             recorder.dispatcher.update(update)
         else:
-            is_conditional = getattr(graph, "is_control_flow_graph", False)
-            witness = Witness(optimizer, variables)
-            update.witness = witness if not is_conditional and witness.always_moves() else None
             functions.hold_for_execution(recorder, graph, [update])
 
     def apply(
@@ -103,9 +99,7 @@ def install_training(recorder: Recorder, keras: ModuleType) -> None:
         if trainable_variables is not None:
             trainable_variables = list(trainable_variables)
         if isinstance(grads, list | tuple):
-            recorder.quietly(
-                record, optimizer, list(grads), trainable_variables or internals.built_on(optimizer)
-            )
+            recorder.quietly(record, list(grads), trainable_variables or internals.built_on(optimizer))
         return recorder.muting(original, optimizer, grads, trainable_variables)
 
     def apply_gradients(
@@ -113,7 +107,7 @@ def install_training(recorder: Recorder, keras: ModuleType) -> None:
     ) -> Any:
         pairs = list(grads_and_vars)
         if all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in pairs):
-            recorder.quietly(record, optimizer, [pair[0] for pair in pairs], [pair[1] for pair in pairs])
+            recorder.quietly(record, [pair[0] for pair in pairs], [pair[1] for pair in pairs])
         return recorder.muting(original, optimizer, pairs, *args, **kwargs)
 
     def drives(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
