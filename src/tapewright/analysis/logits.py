@@ -16,6 +16,7 @@ from tapewright.graph.facts.logits import Intake, Seen, Taker
 _LOSSES = (Op.LOG, Op.ERROR, Op.CROSS_ENTROPY)
 _PASSES_ON = LINEAR | {Op.INDEX, Op.CLIP}
 _FARTHEST_LOSS = 8
+_EPSILON = 2e-3
 
 
 class Mismatch(NamedTuple):
@@ -92,7 +93,7 @@ def _clipped_to_a_probability(clip: Node) -> Node | None:
         limits += [number_of(edge.tail) for edge in clip.inputs[1:]] or [None, None]
         clip = clip.inputs[0].tail
     known = sorted(limit for limit in limits if limit is not None)
-    is_unit = len(known) == 2 and 0 < known[0] <= SLACK and 1 - SLACK <= known[1] <= 1
+    is_unit = len(known) == 2 and 0 < known[0] <= _EPSILON and 1 - _EPSILON <= known[1] <= 1
     return clip if is_unit and is_linear_output(clip) else None
 
 

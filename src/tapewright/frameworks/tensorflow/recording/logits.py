@@ -29,6 +29,7 @@ _DISTRIBUTIONS = "tensorflow_probability.python.distributions.distribution"
 _KERAS_LOGITS = "_keras_logits"
 
 _LINEAR = ("BiasAdd", "MatMul")
+_ACTIVATIONS = ("Softmax", "Sigmoid")
 _KEEPS_PROBABILITIES = ("Identity", "Reshape", "Squeeze", "ExpandDims", "StridedSlice")
 
 
@@ -89,18 +90,18 @@ def install_keras(recorder: Recorder, keras: ModuleType) -> None:
         given, loss, is_binary = _value(output), _value(result), name.startswith("binary")
         if given is None or loss is None:
             return
-        note = Note(Taker.SWITCHED_LOSS, from_logits is True, given, loss.stack)
-        is_traced_activation = given.body is not None and given.op == ("Sigmoid" if is_binary else "Softmax")
-        if behind := _value(getattr(output, _KERAS_LOGITS, None)) or (
-            is_traced_activation and given.parents[0]
-        ):
-            note = Note(Taker.ACTIVATION, True, behind, _written(given), skipped=_written(given))
-        is_plain = note.given.op in (_LINEAR if note.wants_logits else ("Softmax", "Sigmoid"))
-        if is_plain and not is_binary:
+        behind = _logits_behind(output, given, "Sigmoid" if is_binary else "Softmax")
+        is_plain = (behind or given).op in (_LINEAR if behind or from_logits is True else _ACTIVATIONS)
+        if is_plain and not is_binary:  # as on nearly every step. A binary one still has labels to judge
             return
-        if note.taker is Taker.SWITCHED_LOSS and made:
-            note.setting = made.get(_running_loss(keras.losses.Loss) or keras)
-        note.labels, note.normalises = _value(target) if is_binary else None, intakes.normalises(name)
+        if behind:
+            written = _written(given)
+            note = Note(Taker.ACTIVATION, True, behind, written, skipped=written)
+        else:
+            note = Note(Taker.SWITCHED_LOSS, from_logits is True, given, loss.stack)
+            note.setting = None if is_plain else made.get(_running_loss(keras.losses.Loss) or keras)
+        note.labels = _value(target) if is_binary else None
+        note.normalises = not is_binary and intakes.normalises(name)
         witness.note_loss(loss, note)
 
     _after(recorder, keras.losses.Loss, "__init__", note_made)
@@ -122,6 +123,13 @@ def _after(recorder: Recorder, owner: Any, name: str, note: Callable[..., None])
 def _value(tensor: Any) -> Value | None:
     value = getattr(tensor, TAG, None)
     return value if isinstance(value, Value) else None
+
+
+def _logits_behind(output: Any, given: Value, activation: str) -> Value | None:
+    """Keras takes these in place of the output, whatever `from_logits` says."""
+    if kept := _value(getattr(output, _KERAS_LOGITS, None)):
+        return kept
+    return given.parents[0] if given.body is not None and given.op == activation else None
 
 
 def _labels(labels: Any, loss: Value) -> Value | None:
