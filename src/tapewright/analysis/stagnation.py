@@ -70,7 +70,7 @@ def stagnations(flow: Flow) -> Iterator[Stagnation]:
 
 def _futile(flow: Flow, futile: FutileUpdate) -> Iterator[Stagnation]:
     weights = [flow.node(s) for s in flow.connected if s.norm != 0 and flow.node(s) in futile.weights]
-    if not weights:
+    if not weights or (futile.restored_at and untrained.is_tried_out(flow, futile.restored_at)):
         return
     if futile.restored_at and futile.rate != 0:
         reason, place = Reason.RESTORED, futile.restored_at
@@ -114,7 +114,7 @@ def _unapplied(flow: Flow, ending: Ending, untouched: set[Node]) -> Stagnation |
         return Stagnation(Reason.LOST_STEP, step)
     is_forgotten = weights and (ending.idle_optimizer or is_never_read(call.place))
     is_never_used = ending.idle_optimizer and not ending.has_trained and any(node.layer for node in sources)
-    if is_forgotten or is_never_used or (layers and ending.has_trained):
+    if is_forgotten or is_never_used:
         return Stagnation(Reason.NO_UPDATE, call.place, ending.idle_optimizer)
     return None
 

@@ -14,6 +14,7 @@ from tapewright.source import changes
 from tapewright.source.document import Document
 from tapewright.source.places import Place, callee_name, last_name
 
+_PICKS = (Op.MAX, Op.INDEX, Op.MULTIPLY)
 _RUNS_A_NETWORK = ("predict", "predict_on_batch", "call", "fit", "train_on_batch")
 
 
@@ -39,7 +40,9 @@ def _bootstrapped(flow: Flow) -> Nodes:
     edges = [
         edge for edge in roles.bootstraps if edge in roles.targets or edge.head not in flow.gets_gradient
     ]
-    return upstream([edge.tail for edge in edges], _computes)
+    # With neither a discount nor a choice of action, it may as well be an action that noise is added to.
+    values = [edge.tail for edge in edges if edge.head.op is Op.MULTIPLY or edge.tail.op in _PICKS]
+    return upstream(values, _computes)
 
 
 def twin_behind_target(flow: Flow, among: set[Node]) -> list[Edge]:
@@ -59,19 +62,24 @@ def documents_of(flow: Flow) -> list[Document]:
 
 def alias_of_sources(flow: Flow) -> Alias | None:
     """The trained network also gives the target, under a name that was meant for a second one."""
-    own = set(flow.nodes(flow.call.sources))
     bootstrapped, passes = _bootstrapped(flow), _passes(upstream([flow.target], _computes))
     still = [edge for edge in passes if edge.head in bootstrapped or edge.head not in flow.gets_gradient]
+    learning = set(passes).difference(still)
+    own = {edge.tail for edge in learning}.intersection(flow.nodes(flow.call.sources))
     if not any(edge.tail in own for edge in still):
         return None
-    trained = _networks(edge.head for edge in set(passes).difference(still) if edge.tail in own)
+    trained = _networks(edge.head for edge in learning if edge.tail in own)
     apart = _networks(edge.head for edge in passes if edge.tail not in own)
+    gives_target = bootstrapped and all(edge.tail in own for edge in _passes(bootstrapped))
     for name, place in _networks(edge.head for edge in still if edge.tail in own).items():
         stores = [] if name in trained else changes.stores(place.document, name)
         for other in sorted(trained) if stores and not _is_an_option(stores) else ():
-            is_shared = name not in apart and _are_synced(name, other, place.document)
-            if made := _binding(stores, other) or (stores[-1].statement if is_shared else None):
+            is_synced, made = _are_synced(name, other, place.document), _binding(stores, other)
+            # Two names alone mean nothing, as for an encoder that is shared on purpose.
+            if made and (gives_target or is_synced or stores[1:] or changes.loops_around(made)):
                 return Alias(place, made, (name, other))
+            if is_synced and name not in apart:
+                return Alias(place, stores[-1].statement, (name, other))
     return None
 
 

@@ -5,12 +5,14 @@ from __future__ import annotations
 import ast
 
 from tapewright.analysis.flow import Flow
-from tapewright.graph import Node, Op, carries_gradient, downstream, upstream
+from tapewright.graph import Edge, Node, Op, carries_gradient, downstream, upstream
+from tapewright.source.changes import loops_around
 from tapewright.source.definitions import definitions_in
-from tapewright.source.places import Place
+from tapewright.source.places import Place, callee_name, last_name
 
 _JOINS_A_NETWORK = (Op.MATMUL, Op.STACK)
-_ERRORS = (Op.SQUARE, Op.ERROR, Op.CROSS_ENTROPY)
+_ERRORS = (Op.SQUARE, Op.ERROR, Op.CROSS_ENTROPY, Op.SELECT)
+_SUMS = (Op.ADD, Op.SUM, Op.MOVE, Op.IDENTITY, Op.CAST, Op.RESULT, Op.NEGATE)
 
 
 def meant_to_be_trained(flow: Flow, weights: list[Node]) -> list[Node]:
@@ -21,7 +23,8 @@ def meant_to_be_trained(flow: Flow, weights: list[Node]) -> list[Node]:
         return []
     apart = downstream(weights, lambda edge: edge.carries_gradient and edge.head not in flow.live)
     apart = {node: None for node in apart if node in flow.gets_gradient}
-    joins = [node for node in apart if node.op in _ERRORS]  # a term of their own
+    terms = upstream([flow.target], _sums_up)
+    joins = [node for node in apart if node.op in _ERRORS and node in terms]
     joins += [
         edge.tail
         for node in apart
@@ -37,9 +40,14 @@ def meant_to_be_trained(flow: Flow, weights: list[Node]) -> list[Node]:
     ]
 
 
+def _sums_up(edge: Edge) -> bool:
+    return edge.head.op in _SUMS or (edge.head.op in (Op.MULTIPLY, Op.DIVIDE) and bool(edge.head.is_single))
+
+
 def _joins(head: Node, tail: Node) -> bool:
-    is_in_layer = head.layer is not None and head.op is Op.OTHER and not head.is_single
-    return head.op in _JOINS_A_NETWORK or (is_in_layer and tail.op is Op.MOVE) or _is_looked_up(tail, head)
+    """Whether a live value meets this one as a network's own parts do."""
+    is_weight = tail.op is Op.MOVE and any(edge.tail.is_weight for edge in tail.inputs)
+    return head.op in _JOINS_A_NETWORK or is_weight or _is_looked_up(tail, head)
 
 
 def _is_looked_up(tail: Node, head: Node) -> bool:
@@ -101,6 +109,20 @@ def lost_step(call: Place) -> Place | None:
                     ):
                         return call.at(statement)
     return None
+
+
+def is_tried_out(flow: Flow, restore: Place) -> bool:
+    """Whether the loop that restores a network also runs it apart from training, to see what one step did."""
+    callee = getattr(restore.node, "func", None)
+    network = last_name(callee.value) if isinstance(callee, ast.Attribute) else None
+    training = {each.node for place in {node.place for node in flow.ancestors} for each in place.stack}
+    calls = (n for loop in loops_around(restore)[:1] for n in ast.walk(loop) if isinstance(n, ast.Call))
+    return network is not None and any(
+        network in map(last_name, [call.func, *call.args])
+        or (callee_name(call) in ("evaluate", "predict") and _mentions(call.func, {network}))
+        for call in calls
+        if call not in training
+    )
 
 
 def _is_stored(node: ast.AST) -> bool:

@@ -133,8 +133,9 @@ class Survey:
         self, place: Place, root: Root, steps: tuple[Step, ...], is_own: bool, called_at: Place | None
     ) -> None:
         taken = follow(root(), steps)[1]
-        member = steps[taken] if taken < len(steps) else None
-        if (is_own and not taken and member is None) or member in _NOT_THE_CONTENTS:
+        is_counted = place.parent is not None and callee_name(place.parent) == "len"
+        member = steps[taken] if taken < len(steps) else "__len__" if is_counted else None
+        if (is_own and not steps) or member in _NOT_THE_CONTENTS:
             return
 
         def look() -> Print | None:

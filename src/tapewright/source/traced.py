@@ -120,9 +120,14 @@ def advances(target: ast.expr, statement: ast.stmt) -> bool:
     return isinstance(statement, ast.AugAssign) or any(ast.unparse(node) == written for node in reads)
 
 
+def _reports(call: ast.Call) -> bool:
+    name = callee_name(call) or ""
+    return name in _REPORTS or name.lower().startswith("assert")
+
+
 def _does_work(node: ast.AST) -> bool:
     if isinstance(node, ast.Expr):
-        return isinstance(node.value, ast.Call) and callee_name(node.value) not in _REPORTS
+        return isinstance(node.value, ast.Call) and not _reports(node.value)
     return isinstance(node, ast.Assign | ast.AugAssign | ast.Return)
 
 
@@ -131,7 +136,7 @@ def _parts(node: ast.AST) -> Iterator[ast.expr]:
     if isinstance(node, ast.expr) and path_of(node):
         yield node
     elif isinstance(node, ast.Call):
-        if callee_name(node) not in _REPORTS | _KEEPS_FIRST_VALUE:
+        if not _reports(node) and callee_name(node) not in _KEEPS_FIRST_VALUE:
             yield node
             for child in (node.func, *node.args, *(k.value for k in node.keywords if k.arg not in _LABELS)):
                 yield from _parts(child)

@@ -9,6 +9,7 @@ from tapewright.graph.facts.lifetimes import RemadeOptimizer, RemadeWeights
 from tapewright.rules.rule import Rule
 from tapewright.rules.wording import Wording, Words
 from tapewright.source.places import NOWHERE, Place
+from tapewright.source.repetition import is_long, loops_of
 from tapewright.source.traced import RUNS_ONCE
 
 
@@ -53,7 +54,8 @@ def find(flow: Flow) -> Iterator[Recreated]:
             yield Recreated(RULE.name, "silent", place, [], remade=weights)
     for optimizer in call.facts_of(RemadeOptimizer):
         place = optimizer.place
-        yield Recreated(RULE.name, "silent", place, [], remade=optimizer, repeated_at=place.caller)
+        if all(is_long(loop, 3) for loop in loops_of(place)[-1:]):
+            yield Recreated(RULE.name, "silent", place, [], remade=optimizer, repeated_at=place.caller)
 
 
 def _making(made: Place, flow: Flow) -> Place:
@@ -65,10 +67,10 @@ def _making(made: Place, flow: Flow) -> Place:
 
 
 def _is_meant_to_learn(flow: Flow, weight: Node) -> bool:
-    """A variable may also just wrap an input, or hold a step's own working."""
+    """A variable may also wrap an input, search for one, or hold a step's own working."""
     if weight not in flow.gets_gradient or is_given(weight):
         return False
-    if weight in flow.nodes(flow.call.sources):
+    if weight in flow.nodes(flow.call.sources) and (weight.layer or not flow.other_weights):
         return flow.call.update is not None
     reads = downstream([weight], lambda edge: edge.head.op is Op.MOVE)
     return bool(weight.layer) or any(

@@ -35,6 +35,9 @@ class Prints:
 
     def print_of(self, value: Any, member: Step | None) -> Print | None:
         kind = type(value)
+        if member == "__len__":
+            is_sized = kind in (list, tuple, deque) or (kind is np.ndarray and value.ndim)
+            return Print(len(value)) if is_sized else None
         if value is None or kind in (bool, int, str):
             return Print(value, repr(value)[:40])
         if issubclass(kind, float | np.floating | np.integer | np.bool_):
