@@ -52,7 +52,7 @@ class Tables:
             spread = downstream([node], self._keeps_table)
             if (
                 told.keys().isdisjoint(spread)
-                and _is_mixed(spread)
+                and _is_mixed(spread, self._flow.live)
                 and self._is_only_averaged(spread, inside)
             ):
                 if node in made and self._is_accident(node, *made[node], spread):
@@ -174,7 +174,7 @@ def _measures_error(node: Node) -> bool:
     return is_square or node.op in (Op.ERROR, Op.SQUARE) or node.function == "abs"
 
 
-def _is_mixed(spread: Nodes) -> bool:
+def _is_mixed(spread: Nodes, live: Nodes) -> bool:
     """The mean of a table of sums is the sum of two means, which does no harm."""
     if next(iter(spread)).op not in SUMS or any(node.op not in LINEAR for node in spread):
         return True
@@ -183,4 +183,5 @@ def _is_mixed(spread: Nodes) -> bool:
     products = (
         use for node in spread for use in node.uses if use.head in spread and use.head.op is Op.MULTIPLY
     )
-    return any(other.shape and not other.is_single for use in products for other in others(use))
+    factors = (other for use in products for other in others(use))
+    return any(other in live if other.shape is None else not other.is_single for other in factors)
