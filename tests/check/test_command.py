@@ -164,7 +164,7 @@ def test_a_comment_on_the_finding_silences_it(check, ending, silenced):
         ("per_file_ignores = {}", [], "did you mean `per-file-ignores`?"),
         ("select = 'predict'", [], "`select` must be a list of strings, not 'predict'"),
         ("select = [", [], "pyproject.toml: "),
-        ("", ["--select", "zzz"], "unknown rule `zzz`; choose from custom-gradient, "),
+        ("", ["--select", "zzz"], "unknown rule `zzz`; choose from batch-mixing, "),
         ("", ["missing.py"], "no such file or folder: missing.py"),
         ("", ["-", "."], "either standard input or paths"),
     ],

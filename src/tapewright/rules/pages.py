@@ -16,8 +16,8 @@ _INDEX = """\
 # Rules
 
 A rule names the cause of a fault. `run` and `check` share the rules, except that only `check` judges
-comments, and only `run` sees numbers. `tapewright explain RULE` prints the same text as these pages. To silence one, see
-[configuration](../configuration.md).
+comments, and only `run` sees numbers. `tapewright explain RULE` prints the same text as these pages.
+To silence one, see [configuration](../configuration.md).
 
 | Rule | Fault |
 |---|---|
@@ -30,7 +30,7 @@ comments, and only `run` sees numbers. `tapewright explain RULE` prints the same
    What the graph does not show reaches it as facts, which a `Witness` or the interpreter supplies.
 2. Write its example: one program, in which `- ` marks the lines with the fault and `+ ` those that mend it.
    The tests give the bad and the good one to both commands, and expect exactly this rule and then nothing.
-   Set `needs_running` if `check` cannot find it. Further programs, faulty and correct, go in `tests/learning/`.
+   Set `needs_running` if `check` cannot find it. Further programs go in `tests/learning/`.
 3. Write these pages again: `python -m tapewright.rules.pages docs/rules`.
 
 A rule's name is public: settings and comments use it, so it never changes.

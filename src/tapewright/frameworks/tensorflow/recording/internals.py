@@ -283,14 +283,6 @@ def built_on(optimizer: Any) -> list[Any]:
     return list(getattr(optimizer, "_trainable_variables", []))
 
 
-def momentum(optimizer: Any) -> tuple[list[Any], float]:
-    """The running averages of the gradients in SGD, Adam and their kin, and their decay at each step."""
-    for slots, rate in (("momentums", "momentum"), ("_momentums", "beta_1")):
-        if isinstance(decay := getattr(optimizer, rate, None), float) and decay:
-            return list(getattr(optimizer, slots, ())), decay
-    return [], 1.0
-
-
 def learning_rate_setting(optimizer: Any) -> Any:
     """A variable, a schedule or a function; reading the public property would run the last two."""
     return getattr(optimizer, "_learning_rate", None)
