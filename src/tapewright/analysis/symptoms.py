@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tapewright.analysis.flow import Flow
-from tapewright.graph import Node, Source, downstream
+from tapewright.graph import Node, Op, Source, downstream
 
 _ROUNDING_NOISE = 1e-4
 _GIVE_ZEROS = ("zero-gradient-op", "host-function")
@@ -24,11 +24,17 @@ def missing(flow: Flow) -> list[Source]:
 
 def zero_by_construction(flow: Flow) -> list[Source]:
     """The sources that were seen to have a gradient, although every way from them is cut."""
+    # Over a lone class, cross-entropy is always zero, yet a label other than 1 makes it report a slope.
+    is_spurious = any(
+        e.cut == "zero-gradient-op" and e.head.op is Op.CROSS_ENTROPY
+        for n in flow.gets_gradient
+        for e in n.inputs
+    )
     found = [
         source
         for source in (flow.call.sources if flow.call.observed else ())
         if not source.missing and not flow.is_reached(source) and flow.is_used(source)
-        if (source.norm or 0) < _ROUNDING_NOISE
+        if is_spurious or (source.norm or 0) < _ROUNDING_NOISE
     ]
     # A compiled loop or function fills in zeros where a tape would give None; elsewhere only some ops do.
     cuts = [edge for node in downstream(flow.nodes(found)) for edge in node.uses if edge.cut]
