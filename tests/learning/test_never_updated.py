@@ -1,4 +1,10 @@
-from learning.lifetimes.labelled import assert_as_labelled, each_program, warning_of
+import pytest
+from corpus.programs import output_of
+from learning.lifetimes.labelled import assert_as_labelled, each_program, source_of, warning_of
+
+from tapewright.frameworks import FRAMEWORKS
+from tapewright.record import Session
+from tapewright.record.steps import StopProgram
 
 RULE = "never_updated"
 
@@ -12,3 +18,12 @@ def test_the_finding_names_the_variable(tmp_path):
     warning = warning_of(RULE, "a variable beside the model", tmp_path)
     assert warning.message == "the loss depends on `log_scale`, which no update changes"
     assert warning.label == "this list leaves out `log_scale`, unchanged after 8 steps"
+
+
+def test_a_program_that_is_stopped_early_is_not_judged(tmp_path):
+    path = tmp_path / "program.py"
+    source = source_of(RULE, "correct: the other network is trained later")
+    path.write_text(source.replace("steps=8", "steps=12"))
+    with pytest.raises(StopProgram), Session(FRAMEWORKS, max_steps=9) as session:
+        output_of(path)
+    assert session.report.warnings == []

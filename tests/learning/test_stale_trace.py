@@ -1,4 +1,11 @@
+import gc
+import weakref
+
+import keras
+import tensorflow as tf
 from learning.lifetimes.labelled import assert_as_labelled, each_program, warning_of
+
+import tapewright
 
 RULE = "stale_trace"
 
@@ -16,3 +23,22 @@ def test_the_finding_gives_both_values(tmp_path):
         "this was read once, while the function was traced, as 1",
         "so training goes on with 1",
     ]
+
+
+def test_a_trace_keeps_no_model_alive():
+    def train():
+        layer = keras.layers.Dense(1)
+
+        @tf.function
+        def step():
+            with tf.GradientTape() as tape:
+                loss = tf.reduce_sum(layer(tf.ones((1, 2))))
+            return tape.gradient(loss, layer.kernel)
+
+        step()
+        return weakref.ref(layer)
+
+    with tapewright.trace():
+        layer = train()
+        gc.collect()
+        assert layer() is None

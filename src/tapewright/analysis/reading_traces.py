@@ -105,7 +105,11 @@ def _change(read: Place, traced: TracedCall, loops: list[ast.AST], step: Compile
     name = getattr(change.scope, "name", "")
     if name.startswith(_CALLBACKS):
         owner = getattr(document.parents[change.scope], "name", "")
-        is_given = step.is_driven and step.run_at.argument(99, "callbacks") and calls_named(document, [owner])
+        is_given = (
+            step.is_driven
+            and changes.has_keyword(step.run_at, "callbacks")
+            and calls_named(document, [owner])
+        )
         return change if is_given else None
     callers = [Place(document, each) for each in calls_named(document, [name])] if name else []
     around = {loop for each in (change, *callers) for loop in changes.loops_around(each)}

@@ -10,7 +10,7 @@ from types import FunctionType
 from typing import NamedTuple, Protocol
 
 from tapewright.graph.facts.traces import FrozenCounter, FrozenDraw, FrozenValue
-from tapewright.record.namespaces import ABSENT, Namespace, Root, follow
+from tapewright.record.namespaces import ABSENT, Namespace, Root, follow, weakly
 from tapewright.source import changes
 from tapewright.source.document import Document
 from tapewright.source.places import Place, callee_name
@@ -109,7 +109,7 @@ class Survey:
                 if (is_random or self._takes_next(node, call, names)) and here.statement.node not in kept:
                     self._found.draws.append(FrozenDraw(here, called_at, is_random))
             elif path := path_of(node):
-                root = names.root(path[0], is_own=path[0] in call.own_names)
+                root = _root(here, path[0], call, names)
                 self._read(here, root, path[1], path[0] in call.own_names, called_at)
                 if depth < _DEEPEST_HELPER:
                     self._enter(here, root(), path[1], called_at or here, depth)
@@ -190,3 +190,10 @@ class Survey:
             return False
         kind = type(self._value(node.args[0], call, names))
         return issubclass(kind, Iterator) and kind.__module__ in ("builtins", "itertools")
+
+
+def _root(place: Place, name: str, call: TracedCall, names: Namespace) -> Root:
+    """A trace may outlive its function, so it holds a closure's cell only if that may get another object."""
+    root = names.root(name, is_own=name in call.own_names)
+    is_fixed = name in names.cells and not changes.changes([place.document], name, is_field=False)
+    return weak if is_fixed and (weak := weakly(root()))() is not ABSENT else root

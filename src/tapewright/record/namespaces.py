@@ -40,7 +40,6 @@ class Namespace(NamedTuple):
         return Namespace(own, cells, function.__globals__)
 
     def root(self, name: str, *, is_own: bool) -> Root:
-        """It keeps alive nothing that the function itself does not."""
         if is_own:
             return weakly(self.own.get(name, ABSENT))
         cell, module = self.cells.get(name), self.module

@@ -27,6 +27,10 @@ def loops_around(place: Place) -> list[ast.AST]:
     return [node for node in enclosing(place) if isinstance(node, ast.For | ast.While)]
 
 
+def has_keyword(call: Place, name: str) -> bool:
+    return any(each.arg == name for each in getattr(call.node, "keywords", ()))
+
+
 def is_conditional(place: Place) -> bool:
     tests = (node.test for node in enclosing(place) if isinstance(node, ast.If | ast.IfExp))
     return any(not ast.unparse(test).startswith("__name__ ==") for test in tests)

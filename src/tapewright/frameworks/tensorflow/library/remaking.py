@@ -23,12 +23,15 @@ def remade_weights(call: GradientCall) -> Iterator[RemadeWeights]:
             node
             for node in made
             if node.layer
-            and not node.place.argument(99, "trainable")
+            and not changes.has_keyword(node.place, "trainable")
             and repetition.runs_every_turn(node.place, loops[-1])
             and not any(getattr(each.scope, "name", "") in RUNS_ONCE for each in node.place.stack)
             and any(edge.head.place.scope is node.place.scope for edge in node.uses)
         ]
-        if weights and not any(copy.scope is weights[0].place.scope for copy in _copies(weights[0].place)):
+        if weights and not any(
+            copy.scope is weights[0].place.scope
+            for copy in changes.weight_copies([weights[0].place.document])
+        ):
             yield RemadeWeights(weights)
 
 
@@ -56,7 +59,3 @@ def remade_optimizer(made: Place, kind: str, used: Place, call: GradientCall) ->
 def _has_momentum(made: Place) -> bool:
     momentum = made.argument(1, "momentum")
     return momentum is not None and isinstance(momentum.node, ast.Constant) and bool(momentum.node.value)
-
-
-def _copies(place: Place) -> list[Place]:
-    return changes.weight_copies([place.document])
