@@ -34,7 +34,7 @@ def dropped(file: File, call: ast.Call, value: ast.expr) -> list[Edit]:
 
 
 def parameter_added(file: File, function: ast.FunctionDef, code: str) -> list[Edit]:
-    """`code` has a default, so that no caller need change."""
+    """It comes last."""
     signature = function.args
     if signature.kwarg or signature.vararg or signature.posonlyargs:
         raise NoEditError

@@ -41,8 +41,13 @@ class Fault:
         return self.file.statement(self.node)
 
     @cached_property
+    def project(self) -> list[File]:
+        """Its files, and the others that import them or that they import."""
+        return self.patch.around(*self.files)
+
+    @cached_property
     def effects(self) -> Effects:
-        return Effects(self.patch.around(*self.files), self.patch.vocabulary)
+        return Effects(self.project, self.patch.vocabulary)
 
     def says(self, words: str) -> bool:
         return words in self.finding.message or words in self.finding.label

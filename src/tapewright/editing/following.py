@@ -55,9 +55,17 @@ def readers(
 
 
 def callers(files: Sequence[File], function: ast.AST) -> list[tuple[File, ast.Call]]:
-    """The calls of anything by this function's name."""
-    name = getattr(function, "name", None)
-    return [(f, call) for f in files for call in syntax.calls(f.tree) if syntax.last_name(call.func) == name]
+    """The calls of anything by this function's name, or for a `__call__` by that of an instance."""
+    names = {getattr(function, "name", None)}
+    if "__call__" in names:
+        owners = {getattr(f.parents.get(function), "name", None) for f in files}
+        made = (pair for f in files for pair in syntax.assignments(f.tree))
+        names |= {
+            syntax.last_name(t)
+            for t, v in made
+            if isinstance(v, ast.Call) and syntax.last_name(v.func) in owners
+        }
+    return [(f, call) for f in files for call in syntax.calls(f.tree) if syntax.last_name(call.func) in names]
 
 
 def function_called(files: Sequence[File], file: File, call: ast.Call) -> tuple[File, ast.FunctionDef] | None:

@@ -159,6 +159,14 @@ def fitted(file: File, node: ast.expr, code: str) -> str:
     return atom(code) if isinstance(node, _ATOMS) and isinstance(file.parents[node], tight) else code
 
 
+def wrapped(file: File, node: ast.expr, function: str) -> list[Edit]:
+    """Makes it the argument of a call, in the brackets that it has as an operand, if any."""
+    start, end = file.extent(node)
+    if isinstance(file.parents[node], ast.BinOp) and file.text[start - 1] + file.text[end : end + 1] == "()":
+        return [Edit(file.path, start - 1, start, f"{function}(")]
+    return file.replace(node, f"{function}({file.code(node)})")
+
+
 def unwrapped(file: File, call: ast.Call, value: ast.expr) -> list[Edit]:
     """Puts an argument in the place of its call."""
     match file.parents[call]:

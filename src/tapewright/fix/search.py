@@ -16,6 +16,7 @@ from tapewright.fix.trials import Script, Trials
 from tapewright.fix.verification import Judge, Trial, Verdict, train_alike
 
 MAX_PATCHES = 24
+_MOST_MOVES = 2
 
 # These are often the doing of another fault, and go when that is mended.
 _SYMPTOMS = ("non-finite", "dead-layer")
@@ -82,7 +83,8 @@ class _Search:
         if not trial.unmended or not has_changed or does_harm:
             return self._judge_one(trial)
         if not before.cuts and trial.still_shows:
-            self._last_resorts.append(trial)
+            if sum(bool(each.still_shows) for each in trial.earlier[1:]) < _MOST_MOVES:
+                self._last_resorts.append(trial)
             self._partial.append(trial)
             return False
         if not after.cuts:

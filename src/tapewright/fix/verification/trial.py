@@ -28,8 +28,12 @@ class Trial:
 
     @property
     def unmended(self) -> list[Finding]:
-        """A patch for cuts does nothing about warnings: whoever applies it asked for no other training."""
-        return self.outcome.errors if self.baseline.cuts else self.outcome.findings
+        """A patch for cuts does nothing about warnings, and none does about those that a NaN was hiding."""
+        if self.baseline.cuts:
+            return self.outcome.errors
+        known = _by_rule(self.baseline.learning)
+        was_hidden = "non-finite" in known
+        return [f for f in self.outcome.findings if f.level == "error" or f.rule in known or not was_hidden]
 
     @property
     def still_shows(self) -> str | None:

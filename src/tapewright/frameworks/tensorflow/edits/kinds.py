@@ -45,6 +45,13 @@ def callee(file: File, call: ast.Call) -> str:
     return syntax.qualified(file, call.func) or dot + syntax.last_name(call.func)
 
 
+def is_call_of(file: File, node: ast.AST, *names: str) -> bool:
+    """Of one of TensorFlow's or Keras's functions, with an operand by position."""
+    if not isinstance(node, ast.Call) or not node.args or syntax.last_name(node.func) not in names:
+        return False
+    return syntax.qualified(file, node.func).startswith(("tensorflow", "keras", "tf_keras"))
+
+
 def operands(file: File, call: ast.Call) -> list[ast.expr]:
     """The positional arguments, after the receiver if the call is of a method."""
     if isinstance(call.func, ast.Attribute) and callee(file, call).startswith("."):

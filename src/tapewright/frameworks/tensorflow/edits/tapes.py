@@ -6,10 +6,12 @@ import ast
 from itertools import takewhile
 from typing import TypeGuard
 
-from tapewright.editing import syntax
+from tapewright.editing import following, syntax
 from tapewright.editing.fault import Fault
 from tapewright.editing.files import File, NoEditError
 from tapewright.frameworks.tensorflow.calls import OF_GRAPHS, OF_TAPES
+
+_LISTS = ("trainable_variables", "trainable_weights", "variables", "weights")
 
 
 def tensorflow_name(file: File) -> str:
@@ -55,6 +57,22 @@ def tape_of(fault: Fault) -> tuple[File, ast.With, str]:
             if name in map(ast.unparse, bound):
                 return file, statement, name
     raise NoEditError
+
+
+def trained_models(fault: Fault) -> list[str]:
+    """Those whose weights the gradient call asks for, where the source shows them."""
+    try:
+        file, call = gradient_call(fault)
+    except NoEditError:
+        return []
+    sources = syntax.argument(call, 1, "sources")
+    trail = following.trail([file], file, sources) if sources else ()
+    return owners_of_weights(*(each for _, each in trail))
+
+
+def owners_of_weights(*nodes: ast.AST) -> list[str]:
+    found = (each for node in nodes for each in ast.walk(node) if isinstance(each, ast.Attribute))
+    return list(dict.fromkeys(ast.unparse(each.value) for each in found if each.attr in _LISTS))
 
 
 def is_made_each_step(file: File, maker: ast.AST, use: ast.AST) -> bool:

@@ -35,6 +35,16 @@ def name_of(file: File, node: ast.AST) -> str:
     )
 
 
+def added(fault: Fault, name: str) -> list[Edit]:
+    """To the last layer, if the finding shows it and it serves one model."""
+    for file, layer in fault.story:
+        if isinstance(layer, ast.Call) and syntax.last_name(layer.func) == "Dense":
+            is_shared = len(following.callers(fault.project, syntax.scope_of(file, layer))) > 1
+            if not is_shared and not _serves_others(fault, file, layer):
+                return arguments.given(file, layer, "activation", f'"{name}"', 1)
+    raise NoEditError
+
+
 def removed(fault: Fault, file: File, node: ast.AST) -> list[Edit]:
     if isinstance(node, ast.Call) and isinstance(node.func, ast.Call):
         node = node.func
@@ -80,6 +90,6 @@ def _serves_others(fault: Fault, file: File, call: ast.Call) -> bool:
     if (loops and not is_step) or any(isinstance(up, ast.ListComp | ast.GeneratorExp) for up in around):
         return True
     function = syntax.scope_of(file, call)
-    callers = [file.statement(each) for f, each in following.callers(fault.files, function) if f is file]
+    callers = [file.statement(each) for f, each in following.callers(fault.project, function) if f is file]
     makes_a_model = any(syntax.last_name(c.func) in ("Sequential", "Model") for c in syntax.calls(function))
     return is_layer and len(callers) > 1 and not makes_a_model and getattr(function, "name", "") != "__init__"

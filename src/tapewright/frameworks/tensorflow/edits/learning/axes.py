@@ -37,7 +37,7 @@ def match_shapes(fault: Fault) -> Iterator[Proposal]:
         yield from (indexed(operand, "0", "drop the axis of length one from {}") for operand in operands)
         return
     long, short = operands if sides[0] == column else operands[::-1]
-    is_shared = len(following.callers(fault.files, syntax.scope_of(file, long))) > 1
+    is_shared = len(following.callers(fault.project, syntax.scope_of(file, long))) > 1
     if is_shared and isinstance(short, ast.Name):  # another caller's shapes may be right already
         tf = tapes.tensorflow_name(file)
         edits = file.replace(long, f"{tf}.reshape({file.code(long)}, {tf}.shape({short.id}))")
@@ -57,7 +57,9 @@ def work_along_last_axis(fault: Fault) -> Iterator[Proposal]:
     if not is_softmax and not (_REDUCTION.fullmatch(name) and "." in callee):
         return
     keeps = "keepdims" in fault.finding.help and not arguments.keyword(call, "keepdims")
-    code = "-1, keepdims=True" if keeps else "-1"
+    # Scores for attention have a last axis of one, and their own axis before that.
+    is_score = is_softmax and any(shape[2:] == ["1"] for shape in _shapes(fault.finding.label))
+    code = "1" if is_score else "-1, keepdims=True" if keeps else "-1"
     yield fault.proposal(
         "work along each example's own axis",
         arguments.given(file, call, "axis", code, position),
@@ -75,9 +77,9 @@ def weight_before_reducing(fault: Fault) -> Iterator[Proposal]:
         else:
             yield fault.proposal(summary, arguments.given(file, call, "axis", "-1"), Change.LOSS)
         return
-    other, maker = following.origin(fault.files, file, call.func)
+    other, maker = following.origin(fault.project, file, call.func)
     is_loss = isinstance(maker, ast.Call) and ".losses." in syntax.qualified(other, maker.func)
-    uses = [use for each in fault.files for use in syntax.mentions(each, syntax.last_name(call.func))]
+    uses = [use for each in fault.project for use in syntax.mentions(each, syntax.last_name(call.func))]
     if isinstance(maker, ast.Call) and is_loss and len(uses) <= 1:
         yield fault.proposal(summary, arguments.given(other, maker, "reduction", '"none"'), Change.LOSS)
 

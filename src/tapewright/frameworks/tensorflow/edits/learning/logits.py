@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from contextlib import suppress
 
 from tapewright.editing import arguments, following, syntax
 from tapewright.editing.fault import Fault
@@ -29,13 +30,14 @@ _FOR_PROBABILITIES = {
     "sigmoid_cross_entropy_with_logits": "backend.binary_crossentropy",  # it too gives one for each element
 }
 _DRAWS = ("categorical", "stateless_categorical")
-_TAKE_LOGITS = {*_FOR_PROBABILITIES, *_DRAWS, "softmax", "log_softmax", "sigmoid", "argmax"}
+_LOSSES = {*_FOR_PROBABILITIES, "weighted_cross_entropy_with_logits"}
+_TAKE_LOGITS = {*_LOSSES, *_DRAWS, "softmax", "log_softmax", "sigmoid", "argmax"}
 
 
 def take_logits(fault: Fault) -> Iterator[Proposal]:
     if not fault.says("logits are taken for probabilities"):
         return
-    if any(activations.name_of(*part) not in ("", "linear") for part in fault.story):
+    if any(activations.name_of(*part) not in ("", "linear", "log_softmax") for part in fault.story):
         return  # it ends in a wrong activation, and what comes out of that is no logit either
     if isinstance(fault.node, ast.Call) and arguments.keyword(fault.node, "probs"):
         yield fault.proposal(
@@ -43,6 +45,11 @@ def take_logits(fault: Fault) -> Iterator[Proposal]:
         )
         return
     file, loss = _cross_entropy(fault)
+    if _class_of(loss).startswith("Binary") and _is_read_as_a_probability(fault):
+        with suppress(NoEditError):
+            edits = activations.added(fault, "sigmoid")
+            yield fault.proposal("end in a sigmoid, as the other readers expect", edits, Change.FORWARD)
+            return
     if isinstance(loss, ast.Call):
         edits = _switched(file, loss, "True")
     else:
@@ -55,7 +62,7 @@ def take_probabilities(fault: Fault) -> Iterator[Proposal]:
     if not fault.says("probabilities are taken for logits") or not isinstance(call, ast.Call):
         return
     name, tf = syntax.last_name(call.func), tapes.tensorflow_name(file)
-    given = syntax.argument(call, int(name in _FOR_PROBABILITIES), "logits", "x")
+    given = syntax.argument(call, int(name in _LOSSES), "logits", "x")
     maker = next((part for part in fault.story[1:] if activations.name_of(*part)), None)
     first = activations.name_of(*maker) if maker else ""
     if name not in _TAKE_LOGITS or given is None:
@@ -64,8 +71,12 @@ def take_probabilities(fault: Fault) -> Iterator[Proposal]:
                 "pass the values as `probs`", _renamed(fault, "logits", "probs"), Change.FORWARD
             )
         elif maker and activations.name_of(file, call):  # a layer
+            if activations.name_of(file, call) == first:
+                maker = file, call
             yield fault.proposal(
-                f"drop the first {first}", activations.removed(fault, *maker), Change.FORWARD
+                f"keep one activation, and drop the {first}",
+                activations.removed(fault, *maker),
+                Change.FORWARD,
             )
         else:
             edits = _switched(*_cross_entropy(fault), "False")
@@ -90,17 +101,36 @@ def take_probabilities(fault: Fault) -> Iterator[Proposal]:
         yield fault.proposal("take the logarithm of the probabilities", edits, Change.FORWARD)
 
 
+def _is_read_as_a_probability(fault: Fault) -> bool:
+    """Whether the program or a stock metric decides at one half, and nothing takes the output for a logit."""
+    compiles = _compiles(fault)
+    models = {*tapes.trained_models(fault), *(ast.unparse(c.func).rpartition(".")[0] for _, c in compiles)}
+    metrics = (arguments.keyword(call, "metrics") for _, call in compiles)
+    limits: set[object] = {0 if "threshold" in ast.unparse(each) else 0.5 for each in metrics if each}
+    for file, node in ((f, n) for f in fault.project for n in f.parents):
+        match node:
+            case ast.Compare(value, _, [ast.Constant(limit)]):
+                if syntax.names(following.origin(fault.project, file, value)[1]) & models:
+                    limits.add(limit)
+    return limits == {0.5} and not any(syntax.mentions(file, "sigmoid") for file in fault.project)
+
+
+def _compiles(fault: Fault) -> list[tuple[File, ast.Call]]:
+    calls = ((file, call) for file in fault.project for call in syntax.calls(file.tree))
+    return [(file, call) for file, call in calls if syntax.last_name(call.func) == "compile"]
+
+
 def _is_only_taken_for_logits(fault: Fault, given: ast.expr) -> bool:
     """Whether every result of the model, or of the one softmax, goes where logits will do."""
-    file, made = following.origin(fault.files, fault.file, given)
+    file, made = following.origin(fault.project, fault.file, given)
     if not isinstance(made, ast.Call):
         return False
     results: list[Written] = [(file, made)]
     if not activations.name_of(file, made):
-        if not isinstance(following.origin(fault.files, file, made.func)[1], ast.Call) or _has_twin(fault):
+        if not isinstance(following.origin(fault.project, file, made.func)[1], ast.Call) or _has_twin(fault):
             return False
         results = []
-        for other in fault.files:
+        for other in fault.project:
             for model in syntax.mentions(other, syntax.last_name(made.func)):
                 match other.parents[model]:
                     case ast.Call(function) as use if function is model:
@@ -109,17 +139,17 @@ def _is_only_taken_for_logits(fault: Fault, given: ast.expr) -> bool:
                         pass
                     case _:
                         return False
-    uses = (f.parents[read] for result in results for f, read in following.readers(fault.files, *result))
-    return all(_takes_logits(fault, use) for use in uses)
+    uses = (f.parents[read] for result in results for f, read in following.readers(fault.project, *result))
+    return all(_takes_logits(use) for use in uses)
 
 
 def _has_twin(fault: Fault) -> bool:
     """Whether the line with the activation may build more than one model."""
     scopes = (syntax.scope_of(*part) for part in fault.story[1:] if activations.name_of(*part))
-    return any(len(following.callers(fault.files, scope)) > 1 for scope in scopes)
+    return any(len(following.callers(fault.project, scope)) > 1 for scope in scopes)
 
 
-def _takes_logits(fault: Fault, use: ast.AST) -> bool:
+def _takes_logits(use: ast.AST) -> bool:
     if isinstance(use, ast.keyword):
         return use.arg == "logits"
     return isinstance(use, ast.Call) and syntax.last_name(use.func) in _TAKE_LOGITS
@@ -129,20 +159,18 @@ def _cross_entropy(fault: Fault) -> Written:
     """Where the loss of the finding is chosen: a call, a string, or a function that is handed over."""
     calls = [(file, node) for file, node in fault.story if isinstance(node, ast.Call)]
     for file, call in calls:
-        other, made = following.origin(fault.files, file, call.func)
+        other, made = following.origin(fault.project, file, call.func)
         if _class_of(call) or (isinstance(made, ast.Call) and _class_of(made)):
             return (file, call) if _class_of(call) else (other, made)
-    compiles = [
-        (f, c) for f in fault.files for c in syntax.calls(f.tree) if syntax.last_name(c.func) == "compile"
-    ]
+    compiles = _compiles(fault)
     models = {ast.unparse(call.func).rpartition(".")[0] for _, call in calls}
     own = [(f, call) for f, call in compiles if ast.unparse(call.func).rpartition(".")[0] in models]
     found = []
     for file, call in own or compiles:
         if loss := syntax.argument(call, 1, "loss"):
-            other, value = following.origin(fault.files, file, loss)
+            other, value = following.origin(fault.project, file, loss)
             parts = getattr(value, "elts", None) or getattr(value, "values", None) or [value]
-            found += [following.origin(fault.files, other, part) for part in parts]
+            found += [following.origin(fault.project, other, part) for part in parts]
     match [each for each in dict.fromkeys(found) if _class_of(each[1])]:
         case [only]:
             return only

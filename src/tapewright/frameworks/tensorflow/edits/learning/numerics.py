@@ -10,6 +10,7 @@ from tapewright.editing import following, syntax
 from tapewright.editing.fault import Fault
 from tapewright.editing.files import Change, Edit, File, Proposal
 from tapewright.frameworks.tensorflow.edits import tapes
+from tapewright.frameworks.tensorflow.edits.kinds import is_call_of
 
 _FRAGILE = ("log", "sqrt", "rsqrt", "pow", "power", "exp", "reciprocal")
 _OF_ZERO = re.compile(r"` (of|at) -?0( and -?0)? (gives|is)")
@@ -40,8 +41,8 @@ def mask_the_input(fault: Fault) -> Iterator[Proposal]:
 def steady_logarithms(fault: Fault) -> Iterator[Proposal]:
     """All those of the statement, since the two of a binary cross-entropy fail at different steps."""
     file = fault.file
-    if _is_call_of(file, fault.node, "log") and _OF_ZERO.search(fault.finding.label):
-        logs = [call for call in syntax.calls(fault.statement) if _is_call_of(file, call, "log")]
+    if is_call_of(file, fault.node, "log") and _OF_ZERO.search(fault.finding.label):
+        logs = [call for call in syntax.calls(fault.statement) if is_call_of(file, call, "log")]
         exact = {call: _from_logits(fault, call) for call in logs}
         edits = [
             edit
@@ -56,13 +57,13 @@ def keep_from_zero(fault: Fault) -> Iterator[Proposal]:
     file, node, tf = fault.file, fault.node, tapes.tensorflow_name(fault.file)
     is_at_zero = bool(_OF_ZERO.search(fault.finding.label))
     match node:
-        case ast.Call(_, [value]) if is_at_zero and _is_call_of(file, node, "sqrt"):
+        case ast.Call(_, [value]) if is_at_zero and is_call_of(file, node, "sqrt"):
             edits = _raised(file, value, "1e-12")
         case ast.BinOp(value, ast.Pow(), ast.Constant(0.5)) if fault.says(" at 0 and 0.5 "):
             edits = _raised(file, value, "1e-12")
         case ast.BinOp(_, ast.Div(), value) if is_at_zero or fault.says("NumPy warned here: invalid value"):
             edits = _raised(file, value, "1e-8")
-        case ast.Call(_, [value], named) if is_at_zero and _is_call_of(file, node, "norm"):
+        case ast.Call(_, [value], named) if is_at_zero and is_call_of(file, node, "norm"):
             if any(each.arg not in ("axis", "keepdims") for each in named):
                 return
             options = "".join(f", {each.arg}={file.code(each.value)}" for each in named)
@@ -80,16 +81,16 @@ def _from_logits(fault: Fault, log: ast.Call) -> str | None:
             is_rest = True
         case given:
             is_rest = False
-    other, made = following.origin(fault.files, file, given)
+    other, made = following.origin(fault.project, file, given)
     if other is not file or not isinstance(made, ast.Call) or not made.args:
         return None
     # Elsewhere the logits must still be at hand, and not be computed again.
     if made is not given and (syntax.calls(made.args[0]) or not following.holds_at(file, made, log)):
         return None
     logits = file.code(made.args[0])
-    if _is_call_of(file, made, "sigmoid"):
+    if is_call_of(file, made, "sigmoid"):
         return f"{tf}.math.log_sigmoid({f'-{syntax.atom(logits)}' if is_rest else logits})"
-    if _is_call_of(file, made, "softmax") and not is_rest:
+    if is_call_of(file, made, "softmax") and not is_rest:
         axis = syntax.argument(made, 1, "axis")
         return f"{tf}.nn.log_softmax({logits}{f', axis={file.code(axis)}' if axis else ''})"
     return None
@@ -110,7 +111,7 @@ def _masking(file: File, node: ast.expr) -> tuple[ast.expr, ast.expr, bool] | No
     uses += [(inside[-1], read) for other, read in following.readers([file], file, inside[-1])]
     for branch, use in uses:
         where = file.parents[use]
-        if isinstance(where, ast.Call) and _is_call_of(file, where, "where") and use in where.args[1:]:
+        if isinstance(where, ast.Call) and is_call_of(file, where, "where") and use in where.args[1:]:
             return where.args[0], branch, use is where.args[1]
     return None
 
@@ -124,11 +125,3 @@ def _fragile_operand(node: ast.AST) -> ast.expr | None:
         case ast.Call(function, [operand, *_]) if syntax.last_name(function) in _FRAGILE:
             return operand
     return None
-
-
-def _is_call_of(file: File, node: ast.AST, name: str) -> bool:
-    if not isinstance(node, ast.Call) or not node.args:
-        return False
-    return syntax.qualified(file, node.func).startswith(("tensorflow", "keras", "tf_keras")) and (
-        syntax.last_name(node.func) == name
-    )

@@ -9,7 +9,10 @@ from contextlib import suppress
 from tapewright.editing import following, syntax
 from tapewright.editing.fault import Fault
 from tapewright.editing.files import Change, Edit, File, NoEditError, Proposal
-from tapewright.frameworks.tensorflow.edits.learning import updates
+from tapewright.frameworks.tensorflow.edits import tapes
+
+_TRAINS = ("fit", "train_on_batch")
+_UNSET = "0.0"  # a learning rate that is set before its first use
 
 
 def make_once(fault: Fault) -> Iterator[Proposal]:
@@ -21,7 +24,7 @@ def make_once(fault: Fault) -> Iterator[Proposal]:
         return
     function = syntax.scope_of(file, made)
     if is_optimizer and _only_sets_up(function) and not syntax.loops_around(file, made):
-        [(other, call), *rest] = following.callers(fault.files, function) or [(file, made)]
+        [(other, call), *rest] = following.callers(fault.project, function) or [(file, made)]
         if rest or not isinstance(other.parents[call], ast.Expr):
             return
         where, edits = "before the loop", _before_loop(fault, other, call)
@@ -29,9 +32,9 @@ def make_once(fault: Fault) -> Iterator[Proposal]:
         where, edits = "before the loop", _before_loop(fault, file, made)
     elif isinstance(function, ast.FunctionDef) and not syntax.loops_around(file, made):
         if isinstance(owner := file.parents[function], ast.ClassDef):
-            where, edits = "in `__init__`", _into_constructor(file, made, function, owner)
+            where, edits = "in `__init__`", _into_constructor(fault, made, function, owner)
         else:
-            where, edits = f"before `{function.name}`", _before_function(file, made, function)
+            where, edits = f"before `{function.name}`", _before_function(fault, made, function)
     else:
         return
     change = Change.UPDATE if is_optimizer else Change.FORWARD  # new weights draw their values in a new order
@@ -50,25 +53,24 @@ def _only_sets_up(function: ast.AST) -> bool:
 
 def _before_loop(fault: Fault, file: File, made: ast.Call) -> list[Edit]:
     """Out of every loop that keeps the same model."""
-    models: set[str] = set()
-    with suppress(NoEditError):
-        models = set(updates.trained_models(fault)) - syntax.names(file.statement(made), ast.Store)
-    models |= {ast.unparse(c.func).rpartition(".")[0] for _, node in fault.story for c in syntax.calls(node)}
+    models = set(tapes.trained_models(fault)) - syntax.names(file.statement(made), ast.Store)
+    methods = (call.func for _, node in fault.story for call in syntax.calls(node))
+    models |= {ast.unparse(each).rpartition(".")[0] for each in methods if syntax.last_name(each) in _TRAINS}
     for loop in reversed(syntax.loops_around(file, made)):
         stored = syntax.names(loop, ast.Store) - syntax.names(file.statement(made), ast.Store)
         # A model may be compiled anew so that a change to what is frozen takes effect.
         if isinstance(loop, ast.stmt) and not stored & models and not any(".trainable" in n for n in stored):
             with suppress(NoEditError):
-                code, edits = _taken_out(file, made, stored)
+                code, edits = _taken_out(file, made, stored | _unsteady(fault, made))
                 return edits + file.insert_before(loop, code)
     raise NoEditError
 
 
-def _before_function(file: File, made: ast.Call, function: ast.FunctionDef) -> list[Edit]:
-    holder = file.statement(made)
-    if syntax.names(holder, ast.Store) & syntax.bound_in(syntax.scope_of(file, function)):
+def _before_function(fault: Fault, made: ast.Call, function: ast.FunctionDef) -> list[Edit]:
+    file = fault.file
+    if syntax.names(file.statement(made), ast.Store) & syntax.bound_in(syntax.scope_of(file, function)):
         raise NoEditError
-    code, edits = _taken_out(file, made, syntax.bound_in(function))
+    code, edits = _taken_out(file, made, syntax.bound_in(function) | _unsteady(fault, made))
     first = min([function.lineno, *(each.lineno for each in function.decorator_list)])
     start = file.extent(ast.Pass(lineno=first, col_offset=0))[0]
     [inserted] = file.insert_before(function, code + "\n\n")
@@ -94,17 +96,9 @@ def _taken_out(file: File, made: ast.Call, changing: set[str]) -> tuple[str, lis
         raise NoEditError
     needs = _needs(file, moves or made, changing)
     changing = changing - {name for each in (*needs, statement) for name in syntax.names(each, ast.Store)}
-    rate = (
-        syntax.argument(made, 0, "learning_rate")
-        if ".optimizers." in syntax.qualified(file, made.func)
-        else None
-    )
-    rate = rate if rate and syntax.names(rate) & changing else None
-    read = (each for each in ast.walk(moves or made) if not rate or each not in ast.walk(rate))
-    if any(ast.unparse(each) in changing for each in read if isinstance(each, ast.Name | ast.Attribute)):
-        raise NoEditError
+    rate = _changing_rate(file, made, moves or made, changing)
     setting = f"{holder}.learning_rate = {file.code(rate)}" if rate else ""
-    parts = {rate: "0.0"} if rate else {}  # it is set before its first use
+    parts = {rate: _UNSET} if rate else {}
     edits = [edit for each in needs for edit in file.remove(each)]
     if moves:
         code = file.splice(moves, parts).replace("\n" + file.indent(moves), "\n")
@@ -113,6 +107,30 @@ def _taken_out(file: File, made: ast.Call, changing: set[str]) -> tuple[str, lis
         code = f"{holder} = {file.splice(made, parts)}"
         edits += file.replace(made, holder) + (file.insert_before(statement, setting) if rate else [])
     return "\n".join([*map(file.code, needs), code]), edits
+
+
+def _changing_rate(file: File, made: ast.Call, moved: ast.AST, changing: set[str]) -> ast.expr | None:
+    """A learning rate can be set anew on every turn. Nothing else that moves may change."""
+    is_optimizer = ".optimizers." in syntax.qualified(file, made.func)
+    rate = syntax.argument(made, 0, "learning_rate") if is_optimizer else None
+    is_computed = rate and any(not syntax.qualified(file, call.func) for call in syntax.calls(rate))
+    if rate and not syntax.names(rate) & changing and not is_computed:
+        rate = None
+    rest = set(ast.walk(moved)) - set(ast.walk(rate) if rate else ())
+    if any(ast.unparse(each) in changing for each in rest if isinstance(each, ast.Name | ast.Attribute)):
+        raise NoEditError
+    return rate
+
+
+def _unsteady(fault: Fault, made: ast.Call) -> set[str]:
+    """The names in its arguments that the program sets in more than one place."""
+    nodes = (
+        node for file in fault.project for node in file.parents if isinstance(node, ast.Name | ast.Attribute)
+    )
+    stores = [(type(each), syntax.last_name(each)) for each in nodes if isinstance(each.ctx, ast.Store)]
+    given = (node for part in (*made.args, *made.keywords) for node in ast.walk(part))
+    reads = (each for each in given if isinstance(each, ast.Name | ast.Attribute))
+    return {ast.unparse(each) for each in reads if stores.count((type(each), syntax.last_name(each))) > 1}
 
 
 def _needs(file: File, node: ast.AST, changing: set[str]) -> list[ast.stmt]:
@@ -130,24 +148,25 @@ def _needs(file: File, node: ast.AST, changing: set[str]) -> list[ast.stmt]:
     return found
 
 
-def _into_constructor(file: File, made: ast.Call, method: ast.FunctionDef, owner: ast.ClassDef) -> list[Edit]:
+def _into_constructor(
+    fault: Fault, made: ast.Call, method: ast.FunctionDef, owner: ast.ClassDef
+) -> list[Edit]:
+    file, statement = fault.file, fault.file.statement(made)
     constructor = next((each for each in owner.body if getattr(each, "name", "") == "__init__"), None)
-    statement, own = file.statement(made), syntax.bound_in(method) - {"self"}
-    if not isinstance(constructor, ast.FunctionDef) or syntax.names(made) & own:
+    if not isinstance(constructor, ast.FunctionDef):
         raise NoEditError
+    rate = _changing_rate(file, made, made, syntax.bound_in(method) - {"self"} | _unsteady(fault, made))
     match statement:
         case ast.Assign([ast.Attribute(ast.Name("self"), name)], value) if value is made:
-            edits = file.remove(statement)
+            uses = []
         case ast.Assign([ast.Name(local)], value) if value is made and _is_set_once(method, local):
-            name = _free_attribute(owner, local)
-            edits = file.remove(statement)
-            edits += [
-                edit for read in syntax.reads(method, local) for edit in file.replace(read, f"self.{name}")
-            ]
+            name, uses = _free_attribute(owner, local), syntax.reads(method, local)
         case _:
-            name = _free_attribute(owner, _name_for(made), made)
-            edits = file.replace(made, f"self.{name}")
-    code = f"self.{name} = {file.code(made)}"
+            name, uses = _free_attribute(owner, _name_for(made), made), [made]
+    edits = [edit for use in uses for edit in file.replace(use, f"self.{name}")]
+    edits += [] if made in uses else file.remove(statement)
+    edits += file.insert_before(statement, f"self.{name}.learning_rate = {file.code(rate)}") if rate else []
+    code = f"self.{name} = {file.splice(made, {rate: _UNSET} if rate else {})}"
     # Layers are listed in the order of their use, and after whatever they read.
     later = {ast.unparse(c.func) for c in syntax.calls(method) if file.extent(c)[1] > file.extent(made)[1]}
     for index, each in enumerate(constructor.body):

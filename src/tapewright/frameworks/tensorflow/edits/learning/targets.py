@@ -16,7 +16,7 @@ def stop_gradient(fault: Fault) -> Iterator[Proposal]:
     node = fault.node.value if isinstance(fault.node, ast.AugAssign) else fault.node
     if not isinstance(node, ast.expr) or "wrap the advantage" in fault.finding.help:
         return  # that place is the whole product
-    edits = file.replace(node, f"{tapes.tensorflow_name(file)}.stop_gradient({file.code(node)})")
+    edits = syntax.wrapped(file, node, f"{tapes.tensorflow_name(file)}.stop_gradient")
     yield fault.proposal(f"stop the gradient at the {role}", edits)
     for name, freezing in _freezings(fault, node) if role == "target" else ():
         summary = f"stop the gradient at the target, and freeze `{name}`, which only its syncs should change"
@@ -30,8 +30,10 @@ def _freezings(fault: Fault, target: ast.expr) -> Iterator[tuple[str, list[Edit]
     parts = [target, *(following.origin([file], file, name)[1] for name in names)]
     parts += [node for _, node in fault.story[1:2] if isinstance(node, ast.expr)]
     for name in sorted({syntax.last_name(call.func) for part in parts for call in syntax.calls(part)}):
-        uses = (other.parents[each] for other in fault.files for each in syntax.mentions(other, name))
-        attributes = {use.attr for use in uses if isinstance(use, ast.Attribute)}
+        uses = [(f, f.parents[each]) for f in fault.project for each in syntax.mentions(f, name)]
+        # Its trainable weights may be added to a list. A sync that goes through them would stop.
+        apart = (use for other, use in uses if not isinstance(other.parents[use], ast.BinOp))
+        attributes = {use.attr for use in apart if isinstance(use, ast.Attribute)}
         is_synced = attributes & {"set_weights", "weights", "variables"}
         stores = [each for each, _ in syntax.assignments(file.tree) if syntax.last_name(each) == name]
         if is_synced and len(stores) == 1 and not any(each.startswith("trainable") for each in attributes):
@@ -52,7 +54,7 @@ def keep_target_apart(fault: Fault) -> Iterator[Proposal]:
     if len(stores) == 1:
         clone = f"{tapes.keras_name(file)}.models.clone_model({file.code(trained)})"
         edits = file.replace(trained, clone) + file.insert_after(statement, copy)
-        if any(syntax.mentions(each, "set_weights") for each in fault.files):  # or it would never be synced
+        if any(syntax.mentions(each, "set_weights") for each in fault.project):  # or it would never be synced
             yield fault.proposal("make the target network a copy", edits, Change.FORWARD)
     else:
         is_copied = copy in map(ast.unparse, file.siblings(statement))

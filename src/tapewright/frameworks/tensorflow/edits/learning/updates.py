@@ -1,45 +1,15 @@
-"""Bring a penalty into the loss, a variable into the list, or a gradient to its optimizer."""
+"""Bring a variable into the list, or a gradient to its optimizer."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from contextlib import suppress
 
 from tapewright.editing import following, syntax
 from tapewright.editing.fault import Fault
 from tapewright.editing.files import Change, File, NoEditError, Proposal
 from tapewright.frameworks.tensorflow.edits import tapes
-
-_LISTS = ("trainable_variables", "trainable_weights", "variables", "weights")
-_APPLIES = ("apply", "apply_gradients")
-
-
-def add_model_losses(fault: Fault) -> Iterator[Proposal]:
-    if ".losses" not in fault.finding.help:
-        return  # the regulariser came too late to be in any list
-    summary, statement = "add the layers' penalties to the loss", fault.statement
-    if getattr(syntax.scope_of(fault.file, statement), "name", "") == "compute_loss":
-        if isinstance(statement, ast.Return | ast.Assign) and statement.value:
-            code = f"{syntax.atom(fault.file.code(statement.value))} + sum(self.losses)"
-            yield fault.proposal(summary, fault.file.replace(statement.value, code), Change.LOSS)
-        return
-    file, block, _ = tapes.tape_of(fault)
-    _, call = tapes.gradient_call(fault)
-    loss = ast.unparse(call.args[0])
-    stores = [each for each in block.body if loss in syntax.names(each, ast.Store)]
-    left_out = [model for model in trained_models(fault) if f"{model}.losses" not in syntax.names(block)]
-    if stores and left_out:
-        penalties = " + ".join(f"sum({model}.losses)" for model in left_out)
-        yield fault.proposal(summary, file.insert_after(stores[-1], f"{loss} += {penalties}"), Change.LOSS)
-
-
-def trained_models(fault: Fault) -> list[str]:
-    """Those whose weights the gradient call asks for."""
-    file, call = tapes.gradient_call(fault)
-    sources = syntax.argument(call, 1, "sources")
-    lists = ast.walk(following.origin(fault.files, file, sources)[1]) if sources else ()
-    found = (each.value for each in lists if isinstance(each, ast.Attribute) and each.attr in _LISTS)
-    return list(dict.fromkeys(map(ast.unparse, found)))
 
 
 def track_variable(fault: Fault) -> Iterator[Proposal]:
@@ -61,10 +31,14 @@ def apply_gradients(fault: Fault) -> Iterator[Proposal]:
     file, call = tapes.gradient_call(fault)
     statement, sources = file.statement(call), syntax.argument(call, 1, "sources")
     optimizer = _holder(*fault.story[1])
-    if any(syntax.mentions(each, name) for each in fault.files for name in _APPLIES):
-        return  # there is an update, on a line that is not reached
     match statement:
         case ast.Assign([ast.Name(name)], value) if value is call and sources:
+            readers = (file.statement(each) for each in syntax.reads(syntax.scope_of(file, call), name))
+            if any(
+                name not in syntax.names(each, ast.Store) and "print" not in syntax.names(each)
+                for each in readers
+            ):
+                return  # they are handed on, perhaps to an update that is never reached
             *_, last = (each for each in file.siblings(statement) if name in syntax.names(each, ast.Store))
             edits = file.insert_after(last, f"{optimizer}.apply_gradients(zip({name}, {file.code(sources)}))")
             yield fault.proposal(
@@ -87,26 +61,51 @@ def step_in_place(fault: Fault) -> Iterator[Proposal]:
     yield fault.proposal("update the variable in place", edits, Change.UPDATE)
 
 
+def read_list_later(fault: Fault) -> Iterator[Proposal]:
+    """A list that was taken before the first forward pass lacks the weights which that pass builds."""
+    file, taken = fault.file, fault.statement
+    other, call = tapes.gradient_call(fault)
+    match taken if fault.says("this list leaves out") and other is file else None:
+        case ast.Assign([ast.Name()], value) if tapes.owners_of_weights(value):
+            scope, use = syntax.scope_of(file, call), file.statement(call)
+            is_in_view = scope is syntax.scope_of(file, taken) or not syntax.names(taken) & syntax.bound_in(
+                scope
+            )
+            if is_in_view and taken not in file.siblings(use):
+                edits = file.insert_before(use, file.code(taken))
+                yield fault.proposal(
+                    "read the list after the forward pass", edits, Change.UPDATE, changes_variables=True
+                )
+
+
 def list_the_rest(fault: Fault) -> Iterator[Proposal]:
     file, listed = fault.file, fault.node
     if not fault.says("this list leaves out") or not isinstance(listed, ast.expr) or not fault.story[1:]:
         return
-    holder, made = _holder(*fault.story[1]), fault.story[1][1]
+    made = fault.story[1][1]
     is_variable = isinstance(made, ast.Call) and syntax.last_name(made.func) == "Variable"
-    if isinstance(listed, ast.List) and listed.elts:
-        longer = f"[{', '.join(map(file.code, listed.elts))}, "
-        longer += f"{holder}]" if is_variable else f"*{holder}.trainable_variables]"
-    else:
-        longer = f"{file.code(listed)} + " + (
-            f"[{holder}]" if is_variable else f"{holder}.trainable_variables"
-        )
     # The update may spell the list out again.
-    nearby = (
-        each for s in file.siblings(fault.statement) for each in ast.walk(s) if isinstance(each, ast.expr)
-    )
-    same = [each for each in nearby if ast.dump(each) == ast.dump(listed)]
-    edits = [edit for each in same for edit in file.replace(each, syntax.fitted(file, each, longer))]
-    yield fault.proposal(f"train `{holder}` too", edits, Change.UPDATE, changes_variables=True)
+    nearby = (each for statement in file.siblings(fault.statement) for each in ast.walk(statement))
+    same = [each for each in nearby if isinstance(each, ast.expr) and ast.dump(each) == ast.dump(listed)]
+    for holder in (each for each in _holders(fault) if each not in syntax.names(listed)):
+        more = holder if is_variable else f"{holder}.trainable_variables"
+        if isinstance(listed, ast.List):
+            longer = f"[{', '.join([*map(file.code, listed.elts), more if is_variable else f'*{more}'])}]"
+        else:
+            longer = f"{file.code(listed)} + {f'[{more}]' if is_variable else more}"
+        edits = [edit for each in same for edit in file.replace(each, syntax.fitted(file, each, longer))]
+        yield fault.proposal(f"train `{holder}` too", edits, Change.UPDATE, changes_variables=True)
+
+
+def _holders(fault: Fault) -> list[str]:
+    """What may hold the weights. If a helper built them, that is any model which runs under the tape."""
+    with suppress(NoEditError):
+        return [_holder(*fault.story[1])]
+    file, block, _ = tapes.tape_of(fault)
+    builder = syntax.scope_of(*fault.story[1])
+    made = ((call.func, following.trail(fault.project, file, call.func)) for call in syntax.calls(block))
+    built = [name for name, trail in made if any(syntax.scope_of(*each) is builder for each in trail)]
+    return list(dict.fromkeys(map(ast.unparse, built)))
 
 
 def _holder(file: File, made: ast.AST) -> str:
