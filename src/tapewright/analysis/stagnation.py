@@ -13,7 +13,7 @@ from tapewright.analysis.intent import is_never_read
 from tapewright.analysis.lines import Lines
 from tapewright.graph import Node, Op
 from tapewright.graph.facts.layers import Untracked
-from tapewright.graph.facts.lifetimes import Ending, FutileUpdate
+from tapewright.graph.facts.lifetimes import Ending, FutileUpdate, SpentSchedule
 from tapewright.source import changes, definitions
 from tapewright.source.places import NOWHERE, Place
 
@@ -30,6 +30,7 @@ class Reason(Enum):
     LOST_STEP = auto()
     ZERO_RATE = auto()
     SCHEDULE = auto()
+    SPENT = auto()
     ROUNDED = auto()
     RESTORED = auto()
     NEVER_SYNCED = auto()
@@ -57,6 +58,8 @@ def stagnations(flow: Flow) -> Iterator[Stagnation]:
         )
     for futile in call.facts_of(FutileUpdate):
         yield from _futile(flow, futile)
+    for spent in call.facts_of(SpentSchedule):
+        yield Stagnation(Reason.SPENT, _rate_of(spent.optimizer), spent.update, steps=spent.steps)
     for ending in call.facts_of(Ending):
         if ending.steps >= _FEWEST_STEPS:
             untracked = {fact.variable for fact in call.facts_of(Untracked)}

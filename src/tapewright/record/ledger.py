@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
@@ -40,7 +41,7 @@ class Ledger(Witness):
         self.latest_optimizers: dict[Stack, Career] = {}
         self._sites: dict[Stack, _Site] = defaultdict(_Site)
         self._has_trained = self._is_ending = self._is_complete = False
-        self._old_error = _last_error()
+        self._old_error, self._process = _last_error(), os.getpid()
 
     def gradient(self, event: GradientEvent) -> None:
         site = self._sites[event.stack]
@@ -65,6 +66,8 @@ class Ledger(Witness):
 
     def finish(self) -> None:
         """Only the innermost session ends. For the others the program goes on."""
+        if self._process != os.getpid():  # a fork sees only a part of the program, and may not read tensors
+            return
         listener = self._dispatcher.listeners[-1]
         has_failed = not isinstance(sys.exc_info()[1], SystemExit | None) or _last_error() != self._old_error
         self._is_ending = True
@@ -86,6 +89,7 @@ class Ledger(Witness):
         if self._is_ending:
             yield from self.updates.futile(view, is_complete=self._is_complete)
             if self._is_complete:
+                yield from self.updates.spent(view)
                 yield self._ending(site, view)
 
     def _take_stock(self, site: _Site, view: View) -> None:

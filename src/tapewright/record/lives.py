@@ -22,6 +22,8 @@ class Career:
     made: Stack
     rate: Callable[[], float | None] = lambda: None
     """None for a schedule."""
+    rate_at: Callable[[int], float] | None = None
+    """At any step, for one of the library's own schedules."""
     rate_variable: Variable | None = None
     scheduled_at: Stack | None = None
     """The user's function from which a library sets the rate."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from tapewright.graph.facts.lifetimes import FutileUpdate, RemadeOptimizer
+from tapewright.graph.facts.lifetimes import FutileUpdate, RemadeOptimizer, SpentSchedule
 from tapewright.record.events import UpdateEvent
 from tapewright.record.lives import Career, Life, Lives, assignment_since, is_from_itself, next_look, version
 from tapewright.record.positions import Stack
@@ -14,6 +14,7 @@ from tapewright.record.values import Variable, now
 from tapewright.record.witnesses import View
 
 _STEPS_TO_JUDGE = 8
+_NEXT_TO_NOTHING = 1e-6
 _MOST_SERIES = 256
 _SHORT_LIFE = 16
 """In so few steps an optimizer's averages have hardly formed."""
@@ -34,6 +35,7 @@ class _Series:
     """The number of updates after which they were last compared."""
     rate: float | None = None
     is_rounded: bool = False
+    is_spent: bool = False
 
     def look(self, steps: int) -> None:
         digests = {variable: self.lives[variable].digest() for variable in self.still}
@@ -123,7 +125,11 @@ class Updates:
             # Weights that are restored before each update are not restored after the last.
             if series.still and not any(assignment_since(each, series.began) for each in series.still):
                 series.look(series.steps)
+            series.is_spent = not series.still and _is_spent(series.optimizer)
         futile = [variable for series in self._futile() for variable in series.still]
+        futile += [
+            variable for series in self._series.values() if series.is_spent for variable in series.lives
+        ]
         return {*futile, *(variable for (_, variable), row in self._successions.items() if row.is_habit)}
 
     def _futile(self) -> Iterator[_Series]:
@@ -139,6 +145,12 @@ class Updates:
             for (made, variable), row in self._successions.items()
             if row.is_habit and variable in sources and made.frames
         ]
+
+    def spent(self, view: View) -> Iterator[SpentSchedule]:
+        sources = {source.node for source in view.event.sources}
+        for series in self._series.values():
+            if series.is_spent and (career := series.optimizer) and not sources.isdisjoint(series.lives):
+                yield SpentSchedule(view.place(career.made), view.place(series.stack), career.steps * 3 // 4)
 
     def futile(self, view: View, *, is_complete: bool) -> Iterator[FutileUpdate]:
         """In a program that is cut short, a schedule may yet rise from zero, or gradients be piling up."""
@@ -162,6 +174,14 @@ class Updates:
                     view.place(set_at) if set_at else None,
                     view.place(restored.stack) if restored else None,
                 )
+
+
+def _is_spent(career: Career | None) -> bool:
+    """Whether its schedule gave next to nothing from the end of the first quarter on."""
+    if career is None or career.rate_at is None or career.steps < 2 * _STEPS_TO_JUDGE:
+        return False
+    least = _NEXT_TO_NOTHING * career.rate_at(0)
+    return all(career.rate_at(career.steps * eighths // 8) < least for eighths in range(2, 9))
 
 
 def _make_room(table: dict[Any, Any]) -> None:

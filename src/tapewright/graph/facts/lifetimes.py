@@ -49,6 +49,16 @@ class FutileUpdate:
 
 
 @dataclass(frozen=True)
+class SpentSchedule:
+    """Its rate had come to nothing when most of the updates were still to be made."""
+
+    optimizer: Place
+    update: Place
+    steps: int
+    """That were made at such a rate."""
+
+
+@dataclass(frozen=True)
 class RemadeWeights:
     """Every step after the first had new ones in their place, which nothing had filled from the old."""
 

@@ -51,6 +51,12 @@ _WORDS = {
         "print the schedule's value at a few steps, and check the number of steps that it is given.",
         "so this changes nothing",
     ),
+    Reason.SPENT: (
+        "the schedule's learning rate comes to nothing early in the run",
+        "this gave less than a millionth of its first rate for the last {steps} updates or more",
+        "give the schedule its length in updates, and not in epochs.",
+        "so from then on this changes nothing",
+    ),
     Reason.ROUNDED: (
         "the updates of {weights} are lost in rounding",
         "at a rate of {rate}, {steps} steps were each too small for the type to hold",
@@ -119,9 +125,9 @@ RULE = Rule(
     explanation="""
         The gradient may be right and change nothing. A trainable layer or variable is left out of the list,
         or is built after the list was taken. `zip` drops the end of the longer list. The gradients are never
-        applied, or a step by hand only rebinds a name. The learning rate is zero, or too small for the
-        weights' type, or the weights are restored at every step. A target network is never synced, or is the
-        trained network under another name.
+        applied, or a step by hand only rebinds a name. The learning rate is zero, is too small for the
+        weights' type, or comes to nothing in the first quarter of the run. The weights are restored at every
+        step. A target network is never synced, or is the trained network under another name.
 
         It is not reported for weights that are frozen, loaded, assigned to or trained elsewhere, for a
         network that is called with `training=False`, or for one whose output is only compared with a

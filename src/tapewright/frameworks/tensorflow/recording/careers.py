@@ -15,6 +15,7 @@ from tapewright.record.ledger import Ledger
 from tapewright.record.lives import Career
 from tapewright.record.values import Variable
 
+_KERAS = ("keras.", "tf_keras.")
 _LEGACY_SETTINGS = "_hyper"
 ITERATIONS = "_iterations"
 
@@ -80,6 +81,7 @@ class Careers:
         if internals.is_variable(setting := _rate_setting(optimizer)):
             node = recorder.source(setting, here).node
             career.rate_variable = node if isinstance(node, Variable) else None
+        career.rate_at = _stock_schedule(recorder, setting)
         is_resumed = bool(_number(vars(optimizer).get(ITERATIONS)))
         career.has_state = _has_state(optimizer) and not is_resumed
         nodes = [recorder.source(each, here).node for each in variables if internals.is_variable(each)]
@@ -121,11 +123,22 @@ def _number(setting: Any) -> float | None:
         return float(internals.tf_variable(setting).numpy()) if tf.executing_eagerly() else None
 
 
+def _stock_schedule(recorder: Recorder, setting: Any) -> Callable[[int], float] | None:
+    """A copy of one that Keras computes from plain numbers, so that none of the program's code runs."""
+    kind = type(setting)
+    if not kind.__module__.startswith(_KERAS) or not hasattr(kind, "from_config"):
+        return None
+    config = setting.get_config()
+    if not all(isinstance(each, int | float | str | None) for each in config.values()):
+        return None
+    return lambda step: float(recorder.muting(lambda: kind.from_config(config)(step).numpy()))
+
+
 def _has_state(optimizer: Any) -> bool:
     """Of Keras's own, only plain SGD at a fixed rate has none. Of a program's own, that is not known."""
     if hasattr(_rate_setting(optimizer), "get_config"):
         return True
-    stock = next(cls for cls in type(optimizer).__mro__ if cls.__module__.startswith(("keras.", "tf_keras.")))
+    stock = next(cls for cls in type(optimizer).__mro__ if cls.__module__.startswith(_KERAS))
     if stock.__name__ == "SGD":
         return bool(_number(vars(optimizer).get("momentum", vars(optimizer).get("_momentum"))))
     return "Optimizer" not in stock.__name__
