@@ -86,10 +86,7 @@ def take_probabilities(fault: Fault) -> Iterator[Proposal]:
         yield fault.proposal(f"drop the {first}, since every reader wants logits", edits, Change.FORWARD)
     elif name in _FOR_PROBABILITIES and (labels := syntax.argument(call, 0, "labels")):
         code = f"{tf}.keras.{_FOR_PROBABILITIES[name]}({file.code(labels)}, {file.code(given)})"
-        if len(call.args) + len(call.keywords) == 2 and first in (
-            "",
-            "sigmoid" if "sigmoid" in name else "softmax",
-        ):
+        if len(call.args) + len(call.keywords) == 2 and first in name:  # its own kind of activation
             yield fault.proposal(
                 "use the loss that takes probabilities", file.replace(call, code), Change.LOSS
             )

@@ -23,6 +23,8 @@ def make_once(fault: Fault) -> Iterator[Proposal]:
     if not isinstance(made, ast.Call) or any(isinstance(up, ast.ListComp | ast.Lambda) for up in around):
         return
     function = syntax.scope_of(file, made)
+    if not is_optimizer and _serves_twice(fault, function):
+        return
     if is_optimizer and _only_sets_up(function) and not syntax.loops_around(file, made):
         [(other, call), *rest] = following.callers(fault.project, function) or [(file, made)]
         if rest or not isinstance(other.parents[call], ast.Expr):
@@ -39,6 +41,13 @@ def make_once(fault: Fault) -> Iterator[Proposal]:
         return
     change = Change.UPDATE if is_optimizer else Change.FORWARD  # new weights draw their values in a new order
     yield fault.proposal(f"make it once, {where}", edits, change, changes_variables=not is_optimizer)
+
+
+def _serves_twice(fault: Fault, function: ast.AST) -> bool:
+    """Whether one pass calls it in two places, each of which wants weights of its own."""
+    calls = following.callers(fault.project, function)
+    inner = [c for c in calls if tapes.is_under_tape(*c) or not isinstance(syntax.scope_of(*c), ast.Module)]
+    return len({syntax.scope_of(*call) for call in inner}) < len(inner)
 
 
 def _only_sets_up(function: ast.AST) -> bool:
@@ -183,11 +192,8 @@ def _free_attribute(owner: ast.ClassDef, wanted: str, made: ast.Call | None = No
     if made and len(others) > 1:
         wanted += f"_{sorted(others, key=lambda c: (c.lineno, c.col_offset)).index(made) + 1}"
     taken = {each.attr for each in ast.walk(owner) if isinstance(each, ast.Attribute)}
-    while wanted in taken | {getattr(each, "name", "") for each in owner.body} | {
-        "layer",
-        "layers",
-        "weights",
-    }:
+    taken |= {"layers", "weights", *(getattr(each, "name", "") for each in owner.body)}
+    while wanted in taken:
         wanted += "_"
     return wanted
 

@@ -106,7 +106,7 @@ def _method_call(statement: ast.stmt) -> ast.Attribute | None:
 
 
 def _frozen(fault: Fault) -> str:
-    if named := re.match(r"keep `(.+?)` in (a|one) variable", fault.finding.help):
+    if named := re.match(r"keep `(\w+(\.\w+|\[['\"]\w+['\"]\])*)` in (a|one) variable", fault.finding.help):
         return named[1]
     raise NoEditError
 
