@@ -198,6 +198,7 @@ def _replay(m: Machine, inputs: Value, outputs: Value, given: Value) -> Value:
             again = m.node(step.kind, step.op, map(substitute, sure), map(substitute, unsure))
             again.cut, again.wild, again.foreign, again.doubt = step.cut, step.wild, step.foreign, step.doubt
             again.layer, again.number = LayerUse(step.name, step.place, replayed=True), step.number
+            again.function, again.axes, again.shape = step.function, step.axes, step.shape
             actual[step] = again
     return substitute(outputs)
 
