@@ -122,6 +122,14 @@ train(loss, net)
 advantage = net(later) - value(later)
 advantage = (advantage - tf.reduce_mean(advantage)) / tf.math.reduce_std(advantage)
 train(lambda: -tf.reduce_mean(tf.nn.softmax(net(x)) * advantage), net)
+## a turn of Sinkhorn's scaling
+def loss():
+    cost = tf.square(net(x))
+    kernel = -tf.stop_gradient(cost)
+    rows = -np.log(8) - tf.reduce_logsumexp(kernel, 1)
+    columns = -np.log(4) - tf.reduce_logsumexp(kernel + rows[:, None], 0)
+    return tf.reduce_sum(tf.exp(kernel + rows[:, None] + columns) * cost)
+train(loss, net)
 ## batch statistics
 def loss():
     h = net(x)

@@ -93,6 +93,13 @@ def loss():
     position = value(x)
     return tf.reduce_mean(tf.square(position - position[:, 0]))
 train(loss, value)
+## an energy distance
+def loss():
+    made = value(x)
+    return 2 * tf.reduce_mean(tf.abs(made - y)) - tf.reduce_mean(tf.abs(made - tf.transpose(made)))
+train(loss, value)
+## a squared margin between every positive and every negative
+train(lambda: tf.reduce_mean(tf.square(1.0 - (value(x) - value(later)[:, 0]))), value)
 ## distances to a measured table
 apart = np.abs(y[:, None] - y)
 train(lambda: tf.reduce_mean(tf.square(tf.abs(value(x) - y) - apart)), value)

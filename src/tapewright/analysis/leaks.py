@@ -99,6 +99,9 @@ def _is_next_value(flow: Flow, estimate: Part, rewards: list[Part], prediction: 
     if prediction in ours or estimate.value in theirs:
         return False
     known = _inputs(theirs, trained)
+    # A difference equation predicts at `t + dt` from `t`. A bootstrap looks the other way.
+    if any(other.op is Op.ADD and edge.tail in inputs for other in known for edge in other.inputs):
+        return False
     return any(not any(_is_same(flow, given, other) for other in known) for given in inputs)
 
 

@@ -25,6 +25,7 @@ from tapewright.analysis.reductions import (
 )
 from tapewright.graph import Node, Op, Shape, upstream
 from tapewright.graph.nodes import Nodes
+from tapewright.source.places import callee_name
 
 _LOGARITHMS = {Op.LOG, Op.LOG_SOFTMAX, Op.CROSS_ENTROPY}
 _TERMS = PASSES_ON | {Op.INDEX}
@@ -102,7 +103,10 @@ class Mixing:
         meetings, is_bent = onward(node, self._flow.ancestors)
         wide = [each for each in meetings if is_per_example(each, axes.batch_size(operand))]
         mix = None
-        if wide and self._is_dueling(operand, wide):
+        is_logsumexp = "logsumexp" in (
+            callee_name(node.place.node) or node.function
+        )  # it takes off a maximum
+        if wide and not is_logsumexp and self._is_dueling(operand, wide):
             mix = Mix.DUELING
         # A statistic may well be used on the very values that it describes.
         elif wide and not any(bare(each.other) is bare(operand) for each in meetings):

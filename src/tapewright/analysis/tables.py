@@ -41,6 +41,8 @@ class Tables:
         # A program that compares a batch with itself works with pairs, and so means its other tables too.
         if any(_origin(column) is _origin(vector) for column, vector in made.values()):
             return
+        if any(map(_meets_its_transpose, nodes)):
+            return
         inside = downstream(made, self._keeps_table)
         given = {node: data for node in nodes if (data := self._given_table(node, inside))}
         inside = downstream([*inside, *given.values()], self._keeps_table)
@@ -106,7 +108,10 @@ class Tables:
             return False
         may_rank = column in live and vector in live and node.op in SUMS
         difference = downstream([node], lambda edge: edge.head in spread and edge.tail.op in LINEAR)
-        return not may_rank or any(map(_measures_error, difference))
+        has_margin = any(
+            t.is_literal and t.number for each in difference if each.op in SUMS for t in tails(each)
+        )
+        return not may_rank or (not has_margin and any(map(_measures_error, difference)))
 
     def _given_table(self, node: Node, inside: Nodes) -> Node | None:
         """A square of data that meets one prediction for each example."""
@@ -139,6 +144,12 @@ def _column_and_vector(node: Node) -> tuple[Node, Node] | None:
 
 def _origin(node: Node) -> Node:
     return bare(node, SAME_NUMBERS | {Op.INDEX})
+
+
+def _meets_its_transpose(node: Node) -> bool:
+    one, other = tails(node)[:2]
+    is_column_and_row = one.shape and other.shape and one.shape[::-1] == other.shape != one.shape
+    return bool(is_column_and_row) and _origin(one) is _origin(other)
 
 
 def _is_weights(node: Node) -> bool:

@@ -92,8 +92,7 @@ def _networks(nodes: Iterable[Node]) -> dict[str, Place]:
             if isinstance(callee, ast.Attribute) and callee.attr in _RUNS_A_NETWORK:
                 callee = callee.value
             found.setdefault(last_name(callee) or "", place)
-    found.pop("", None)
-    return found
+    return {name: place for name, place in found.items() if name not in ("", "self")}
 
 
 def _binding(stores: list[Place], other: str) -> Place | None:

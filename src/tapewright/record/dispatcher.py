@@ -23,7 +23,7 @@ from tapewright.record.imports import AfterImport
 from tapewright.record.listener import Listener
 from tapewright.record.patches import Patches
 from tapewright.record.positions import Stack, Syntax
-from tapewright.record.shares import Ledger
+from tapewright.record.shares import Collector
 from tapewright.record.stacks import Stacks
 from tapewright.record.values import Body, Value
 from tapewright.record.witnesses import Witness
@@ -222,9 +222,9 @@ class Dispatcher:
         return bool(self._hearing())
 
     @property
-    def ledgers(self) -> list[Ledger]:
+    def collectors(self) -> list[Collector]:
         """Those of the sessions that want to know what trains what."""
-        return [listener.ledger for listener in self._hearing() if listener.ledger]
+        return [listener.collector for listener in self._hearing() if listener.collector]
 
     def _hearing(self) -> list[Listener]:
         """A probe asks on purpose for gradients that may be None, so nobody else hears its thread."""

@@ -9,7 +9,7 @@ from tapewright.findings import NotChecked, Report
 from tapewright.record.events import GradientEvent, UpdateEvent
 from tapewright.record.examiner import Examiner
 from tapewright.record.positions import Stack
-from tapewright.record.shares import Ledger
+from tapewright.record.shares import Collector
 from tapewright.record.steps import Observer, StepLimit
 from tapewright.record.values import Body
 
@@ -24,7 +24,7 @@ class Listener:
     observer: Observer | None
     diagnoses: bool
     probes_thread: int | None
-    ledger: Ledger | None = None
+    collector: Collector | None = None
     """Where the session measures what trains what."""
     _runs: weakref.WeakKeyDictionary[Body, int] = field(default_factory=weakref.WeakKeyDictionary)
 

@@ -14,7 +14,7 @@ from tapewright.record.dispatcher import Dispatcher, Recordable
 from tapewright.record.examiner import Examiner
 from tapewright.record.joining import Trips
 from tapewright.record.listener import Listener
-from tapewright.record.shares import Ledger
+from tapewright.record.shares import Collector
 from tapewright.record.steps import Observer, StepLimit
 from tapewright.source.document import Document
 from tapewright.source.places import Place
@@ -66,8 +66,8 @@ class Session:
             dispatcher.syntax.documents.update(self._documents)
             trips = Trips(dispatcher.history, dispatcher.syntax)
             self.examiner = Examiner(self.report, trips, dispatcher.witnesses, *self._examining)
-            ledger = Ledger(self.report, trips) if self._measures else None
-            self.listener = Listener(self.report, self.examiner, *self._listening, ledger)
+            collector = Collector(self.report, trips) if self._measures else None
+            self.listener = Listener(self.report, self.examiner, *self._listening, collector)
             self.report.not_checked += dispatcher.blind_spots
             dispatcher.listeners = [*dispatcher.listeners, self.listener]
             if is_first:

@@ -24,7 +24,7 @@ def steps_between_samples(step: int) -> int:
     return step // 10
 
 
-class Ledger:
+class Collector:
     def __init__(self, report: Report, trips: Trips) -> None:
         self._report, self._trips = report, trips
         self._shares: dict[object, Shares] = {}

@@ -54,7 +54,7 @@ def verdict(report: Report) -> str:
 
 
 def _tally(report: Report) -> str:
-    fault = "a fault" if report.findings or report.warnings else "a silenced fault"
+    fault = "a fault" if report.findings else "a warning" if report.warnings else "a silenced fault"
     words = {
         "reaches": ("reaches its variables", "reach their variables"),
         "fault": (f"has {fault}", f"have {fault}"),

@@ -36,6 +36,7 @@ def run_to_end(program: Program, was_stopped: Callable[[], bool] = lambda: False
         return Ending(0)
     if ending.error is not None:
         _trim(ending.error, _OUR_MACHINERY + program.machinery, set())
+        sys.last_value = ending.error  # as Python does; it also shows that the program did not finish
         sys.excepthook(type(ending.error), ending.error, ending.error.__traceback__)
     try:
         threading._shutdown()  # type: ignore[attr-defined]  # Python's own wait for threads and executors

@@ -46,7 +46,8 @@ RULE = Rule(
         A variable is not reported if it is frozen, if the program assigns to it, or if any gradient is
         taken for it. `run` therefore reports this when the program ends. It is an error where an
         attribute holds a variable or a layer of another library. In the other places, and for a whole model
-        such as a teacher, it may be meant, and is a warning.
+        such as a teacher, it may be meant, and is a warning. A captured model that only judges the
+        output, as in a perceptual loss, is not reported.
     """,
     remedies=(
         "Make a layer's variables with `self.add_weight`, and keep its sublayers in its attributes.",

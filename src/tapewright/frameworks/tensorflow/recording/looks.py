@@ -25,7 +25,7 @@ class Looks:
 
     def __init__(self, journal: Journal, dispatcher: Dispatcher) -> None:
         self.listeners, self._journal = dispatcher.listeners, journal
-        self._is_measured = bool(dispatcher.ledgers)
+        self._is_measured = bool(dispatcher.collectors)
         self._has_checkpoint = False
         self._runs = self._odd_runs = self._skipped = 0
         self._next_search = RUNS_EXAMINED * _LOOK_AGAIN_AFTER

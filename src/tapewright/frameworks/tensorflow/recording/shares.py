@@ -46,9 +46,9 @@ class Sampler(Witness):
 
     def taken(self, taken: Taken, sources: list[Any], tape: Any) -> None:
         """`tape` is the one that can still be differentiated, if any."""
-        event, ledgers = taken.event, self._recorder.dispatcher.ledgers
+        event, collectors = taken.event, self._recorder.dispatcher.collectors
         is_training = sources and all(map(internals.is_variable, sources)) and not taken.is_nested
-        if not ledgers or not is_training or len(sources) != len(taken.variables):
+        if not collectors or not is_training or len(sources) != len(taken.variables):
             return
         if is_eager := internals.is_eager():
             self.settle(event.stack)
@@ -60,7 +60,7 @@ class Sampler(Witness):
         nodes = event.recording.nodes if event.recording else ()
         if tape and event.target.shape == () and not any(node.op in _RUNS_USERS_CODE for node in nodes):
             tensors = {getattr(each, TAG, None): each for group in taken.forward.tensors for each in group}
-            for term, values in ledgers[0].terms(event).items():
+            for term, values in collectors[0].terms(event).items():
                 if all(value in tensors for value in values):
                     taken.shares[term] = _gradients_through([tensors[v] for v in values], taken, tape)
         if is_eager:
@@ -74,8 +74,8 @@ class Sampler(Witness):
             norms = _by_layer(
                 zip(taken.layers, (numbers.norm(resolve(each)) for each in gradients), strict=True)
             )
-            for ledger in self._recorder.dispatcher.ledgers:
-                ledger.note_gradient(taken.event, step, term, norms)
+            for collector in self._recorder.dispatcher.collectors:
+                collector.note_gradient(taken.event, step, term, norms)
         variables = zip(taken.layers, taken.variables, weights, strict=False)
         self._before[taken.event.stack] = _Before(
             taken.event, step, [v for v in variables if v[2] is not None]
@@ -86,9 +86,11 @@ class Sampler(Witness):
         if before := self._before.pop(stack, None):
             moves = _by_layer((layer, _distance(old, handle)) for layer, handle, old in before.variables)
             sizes = _by_layer((layer, numbers.norm(old)) for layer, _, old in before.variables)
-            for ledger in self._recorder.dispatcher.ledgers if is_surely_over or any(moves.values()) else ():
+            for collector in (
+                self._recorder.dispatcher.collectors if is_surely_over or any(moves.values()) else ()
+            ):
                 for layer, move in moves.items():
-                    ledger.note_move(before.event, before.step, layer, move, sizes[layer])
+                    collector.note_move(before.event, before.step, layer, move, sizes[layer])
 
     def finish(self) -> None:
         for stack in list(self._before):

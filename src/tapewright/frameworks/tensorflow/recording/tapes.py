@@ -33,7 +33,7 @@ def install(recorder: Recorder) -> None:
 
     def starts(original: Callable[..., None], tape: Any) -> None:
         is_fresh = internals.is_fresh(tape)
-        is_measured = is_fresh and not recorder.thread.muted and bool(recorder.dispatcher.ledgers)
+        is_measured = is_fresh and not recorder.thread.muted and bool(recorder.dispatcher.collectors)
         internals.start_for_many_passes(original, tape) if is_measured else original(tape)
         recorder.quietly(opened, tape, is_fresh, is_measured)
 

@@ -17,7 +17,7 @@ from tapewright.frameworks.tensorflow.recording.layer_weights import LayerWeight
 from tapewright.frameworks.tensorflow.recording.patient import Patient
 from tapewright.frameworks.tensorflow.recording.recorder import TAG, Recorder
 from tapewright.frameworks.tensorflow.recording.training_record import Training
-from tapewright.graph import Node, carries_gradient, upstream
+from tapewright.graph import Node, Op, carries_gradient, downstream, upstream
 from tapewright.graph.facts.layers import Untracked
 from tapewright.record.patches import hooked
 from tapewright.record.positions import Stack
@@ -72,7 +72,11 @@ class Tracking(Patient[_Suspect]):
             for held in holdings(model, self._is_users):
                 suspect = self._suspect(view, held, reached)
                 # A model with no weights of its own may have no part in this call.
-                is_its_own = tracked or held.gap is not Gap.CAPTURED or not held.in_model
+                is_its_own = bool(tracked) or held.gap is not Gap.CAPTURED or not held.in_model
+                if suspect and held.in_model and held.gap is Gap.CAPTURED:
+                    is_its_own = is_its_own and _feeds(
+                        suspect.node, own
+                    )  # else it judges, as in a perceptual loss
                 if suspect and is_its_own and suspect.variable not in sources:
                     yield suspect
 
@@ -96,6 +100,12 @@ class Tracking(Patient[_Suspect]):
         is_due = self.is_over or not view.call.sources
         is_settled = is_due and self._training.is_left_alone(suspect.variable)
         return Untracked(suspect.node, made, gap.reason, gap.advice, suspect.is_plain, is_settled)
+
+
+def _feeds(weight: Node, others: set[Node]) -> bool:
+    """Whether what it computes goes on into an operation of those weights."""
+    reads = downstream(others, lambda edge: edge.head.op in (Op.MOVE, Op.IDENTITY, Op.CAST))
+    return any(edge.tail in reads for node in downstream([weight]) for edge in node.inputs)
 
 
 def _is_trainable(thing: Any) -> bool:
