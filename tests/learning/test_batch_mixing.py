@@ -108,6 +108,11 @@ def loss():  # check: needs the values
     error = keras.losses.Huber()(taken, net(x))  # expect: batch-mixing
     return tf.reduce_mean(error * y)
 train(loss, net)
+## the chosen values, summed with no axis
+def loss():
+    chosen = tf.reduce_sum(net(x) * taken)  # expect: batch-mixing
+    return tf.reduce_mean(tf.square(y - chosen))
+train(loss, net)
 """)
 
 CORRECT = programs("""

@@ -44,6 +44,8 @@ class Mix(Enum):
     NEXT_VALUE = auto()
     """Of a bootstrapped target."""
     LOG_PROBABILITY = auto()
+    PREDICTION = auto()
+    """The outputs that a one-hot picks, added up over the batch and compared with each target."""
     TERM = auto()
     """A total that is added, at full weight, to each example's own loss."""
     WEIGHTED = auto()
@@ -118,6 +120,8 @@ class Mixing:
                 mix = Mix.WEIGHTED if self._is_weighted_late(node, operand, wide[0]) else None
             elif is_total and self._is_log_probability(operand, wide[0]):
                 mix = Mix.LOG_PROBABILITY
+            elif is_total and self._is_picked_prediction(operand, wide[0]):
+                mix = Mix.PREDICTION
             elif self._is_next_value(operand, wide):
                 mix = Mix.NEXT_VALUE
         return mix and Mixed(mix, node, operand.shape, wide[0].head)
@@ -152,6 +156,12 @@ class Mixing:
         parts = upstream([operand], lambda edge: edge.head.op in _TERMS and edge.tail in self._rows)
         is_gaussian = axes.has_classes(operand) and any(part.op is Op.SQUARE for part in parts)
         return is_gaussian or any(part.op in _LOGARITHMS for part in parts)
+
+    def _is_picked_prediction(self, operand: Node, first: Meeting) -> bool:
+        live = self._flow.live
+        is_picked = operand.op is Op.MULTIPLY and sum(edge.tail in live for edge in operand.inputs) == 1
+        is_compared = first.op in (Op.SUBTRACT, Op.ERROR) and first.other not in live
+        return is_picked and is_compared and self._has_classes(operand)
 
     def _is_next_value(self, operand: Node, wide: list[Meeting]) -> bool:
         """It is added to data, and the sum is compared with a prediction."""

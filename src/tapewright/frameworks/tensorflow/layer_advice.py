@@ -22,7 +22,7 @@ class Gap(Enum):
     )
     OTHER_LIBRARY = (
         "Keras 3 does not share its tracking with `tf_keras` or `tf.Module`, and this model mixes them",
-        "build the model and all of its parts on one of them, such as `keras.layers.Layer`",
+        "build the model and all of its parts on one base class, such as `keras.layers.Layer`",
     )
     CAPTURED = "a function of the model uses this, but no layer holds it", _ATTRIBUTE
     OF_CLASS = "this belongs to the class, and a model tracks only its own attributes", _ATTRIBUTE

@@ -40,6 +40,11 @@ _WORDS = {
         "the total is combined with each example here",
         "sum over each example's own axis only: `axis=-1`.",
     ),
+    Mix.PREDICTION: (
+        "one sum over the whole batch stands in for each example's prediction",
+        "the total is compared with each target here",
+        "sum over each example's own axis only: `axis=-1`.",
+    ),
     Mix.TERM: (
         "a term is summed over the whole batch, and added to each example's loss",
         "so here it counts once for every example",
@@ -85,8 +90,8 @@ RULE = Rule(
         These forms are reported: a softmax over the first axis of a network's output, called or written out;
         embeddings that are divided by one norm for the batch and then compared; a dueling head that
         subtracts the batch's mean advantage; a bootstrapped target with one maximum or expectation over all
-        next values; log-probabilities, or a term such as a divergence, summed over the batch and then
-        combined with each example; and a loss that is one number before each example's weight or advantage
+        next values; chosen values, log-probabilities or a term such as a divergence, summed over the batch
+        and then combined with each example; and a loss that is one number before each example's weight or advantage
         multiplies it.
 
         Other uses of the batch are not reported: normalised advantages, baselines, batch statistics, a

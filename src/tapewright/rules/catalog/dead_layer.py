@@ -26,7 +26,7 @@ def describe(fault: DeadLayer, wording: Wording) -> Words:
     label, help = {
         Why.ZERO_WEIGHTS: (
             "these weights start at zero, and each layer's gradient is multiplied by another's zeros",
-            "use the default initialiser. Of two layers in a row, only one may start at zero.",
+            "start them at random, as layers do. Of two layers in a row, only one may start at zero.",
         ),
         Why.DEAD_UNITS: (
             "every one of these ReLUs gives 0 for every example",

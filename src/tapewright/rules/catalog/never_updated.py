@@ -24,7 +24,7 @@ _WORDS = {
     Reason.NOT_APPLIED: (
         "the gradients of {weights} are taken and never applied",
         "this update does not include {weights}, unchanged after {steps} steps",
-        "give the optimizer the same list that the gradients were taken for; `zip` stops at the shorter one.",
+        "give the optimizer the same list that the gradients were taken for, whole and in its order.",
         "",
     ),
     Reason.NO_UPDATE: (

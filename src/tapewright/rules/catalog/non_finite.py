@@ -14,9 +14,10 @@ from tapewright.rules.wording import Step, Wording, Words
 from tapewright.source.places import callee_name
 
 _TESTS = {"is_nan", "isnan", "is_finite", "isfinite", "is_inf", "isinf", "nan_to_num"}
-_HUGE = 1e12
+_HUGE, _ROUNDING = 1e12, 1e-4
 _SMALLER_STEPS = "lower the learning rate, clip the gradients, or scale the inputs and targets."
 _RUN_EAGERLY = "run the step without compiling it, and with a small batch, so that each operation is seen."
+_NEVER_NEGATIVE = "its input should never be negative: check the formula, and bound what it is computed from."
 _REMEDIES = {
     "log": "keep its input above zero, as in `log(x + 1e-8)`.",
     "sqrt": "keep its input above zero, as in `sqrt(x + 1e-12)`.",
@@ -161,6 +162,9 @@ def _remedy(call: GradientCall, origin: Origin) -> str:
         return "mask with a large finite number, such as -1e9, in place of an infinity."
     if node.op is Op.LOG and any(each.op is Op.SOFTMAX for each in upstream([node], _is_plain)):
         return "take `log_softmax` of the logits: a softmax rounds small probabilities to zero."
+    if node.function in ("log", "sqrt") and (lowest := min(_operands(call, origin) or [0])) < 0:
+        is_rounding = lowest > -_ROUNDING
+        return "clip its input to stay above zero." if is_rounding else _NEVER_NEGATIVE
     if node.op is Op.DIVIDE:
         return "keep the divisor away from zero, as in `x / (y + 1e-8)`."
     return _REMEDIES.get(node.function, "keep its input within the range where it and its slope are finite.")

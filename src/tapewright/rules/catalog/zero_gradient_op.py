@@ -21,6 +21,8 @@ def describe(fault: Fault, wording: Wording) -> Words:
             help = (
                 "bring its input into the range where it has a slope, or use a smooth function in its place."
             )
+            if fault.way[0].head.function in ("sigmoid", "tanh"):
+                help = "bring its input near zero: scale the data, or start from smaller weights."
             return Words(f"{operation(fault)} {state} flat for every value that reaches it", help)
     help = f"use a smooth function such as {phrases.smooth_function}, or {phrases.straight_through}."
     return Words(f"the gradient of {operation(fault)} is zero everywhere", help)
