@@ -91,8 +91,8 @@ RULE = Rule(
         embeddings that are divided by one norm for the batch and then compared; a dueling head that
         subtracts the batch's mean advantage; a bootstrapped target with one maximum or expectation over all
         next values; chosen values, log-probabilities or a term such as a divergence, summed over the batch
-        and then combined with each example; and a loss that is one number before each example's weight or advantage
-        multiplies it.
+        and then combined with each example; and a loss that is one number before each example's weight or
+        advantage multiplies it.
 
         Other uses of the batch are not reported: normalised advantages, baselines, batch statistics, a
         maximum that steadies an exponential, a softmax over one score for each row, attention that pools the

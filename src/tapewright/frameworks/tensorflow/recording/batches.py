@@ -37,5 +37,5 @@ def tapped(graph: Any) -> list[Any]:
 
 def last_batch(graph: Any) -> list[Any]:
     """Their values on the last run."""
-    taps = getattr(graph, _TAPS)
+    taps = getattr(graph, _TAPS, ())
     return [internals.run_op("ReadVariableOp", [h], ("dtype", t.dtype.as_datatype_enum))[0] for t, h in taps]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +14,13 @@ from tapewright.frameworks.tensorflow.recording.journal import Journal
 from tapewright.frameworks.tensorflow.recording.looks import Looks
 from tapewright.frameworks.tensorflow.recording.readings import Run
 from tapewright.frameworks.tensorflow.recording.recorder import TAG, Recorder
+from tapewright.frameworks.tensorflow.recording.routines import WAIT, Wait
 from tapewright.record.events import GradientEvent
 from tapewright.record.patches import Patches
 from tapewright.record.stacks import Here, Stacks
 from tapewright.record.values import CALL, TOTAL, Body, Call, Event, Value
 
-_ROUTINE = "_tapewright_routine"
 _LOOKS = "_tapewright_looks"
-_WAIT = "_tapewright_wait"  # False for each run before the next checkpoint; asked on every run, so kept cheap
-_IS_TAPPED = "_tapewright_is_tapped"
-_NO_WAIT = repeat(True)
 _UNSEEN = "_tapewright_takes_unseen_gradients"
 _CALLS_KEPT = 8
 CONTROL_FLOW = {"If", "StatelessIf", "Case", "StatelessCase", "While", "StatelessWhile"}
@@ -33,7 +29,6 @@ CONTROL_FLOW = {"If", "StatelessIf", "Case", "StatelessCase", "While", "Stateles
 def install(recorder: Recorder) -> None:
     dispatcher, journal = recorder.dispatcher, Journal(recorder)
     dispatcher.witnesses.append(journal)
-    note_run = journal.runs.append
 
     def traced(original: Callable[..., Any], function_type: Any, context: Any, graph: Any, *args: Any) -> Any:
         recorder.quietly(recorder.body_of, graph)
@@ -47,25 +42,10 @@ def install(recorder: Recorder) -> None:
         return function
 
     def called(original: Callable[..., Any], function: Any, tensor_inputs: Any, captured_inputs: Any) -> Any:
-        thread = recorder.thread
-        if thread.muted:
+        if recorder.thread.muted:
             return original(function, tensor_inputs, captured_inputs)
-        is_eager = internals.is_eager()
-        is_due = is_eager and next(getattr(function, _WAIT, _NO_WAIT), True)
-        routine = getattr(function, _ROUTINE, None)
-        if (
-            routine
-            and routine.listeners is dispatcher.listeners
-            and is_eager
-            and not (thread.tapes or is_due)
-        ):
-            results = recorder.muting(original, function, tensor_inputs, captured_inputs)
-            for report in routine.reports:
-                report.gradient_calls += routine.gradient_calls
-            note_run(_run_of(function, tensor_inputs, captured_inputs))
-            return results
         run = function, tensor_inputs, captured_inputs
-        looks = recorder.quietly(_before_call, recorder, journal, run, is_due)
+        looks = recorder.quietly(_before_call, recorder, journal, run)
         try:
             results = recorder.muting(original, function, tensor_inputs, captured_inputs)
         except Exception:  # a cut may be why: `py_function` gives zeros of the wrong shape
@@ -150,30 +130,27 @@ def _seal(recorder: Recorder, graph: Any, here: Here) -> Body:
     return body
 
 
-def _run_of(function: Any, inputs: Any, captures: Any) -> Run:
-    """Once it is over."""
-    return (
-        function,
-        inputs,
-        [*captures, *batches.last_batch(function.graph)] if getattr(function, _IS_TAPPED) else captures,
-    )
-
-
-def _before_call(recorder: Recorder, journal: Journal, run: Run, is_due: bool) -> Looks | None:
+def _before_call(recorder: Recorder, journal: Journal, run: Run) -> Looks | None:
     """Returns None unless it is a training step."""
     dispatcher, function = recorder.dispatcher, run[0]
     body: Body | None = getattr(function.graph, TAG, None)
     if body is None or not body.events or not tf.executing_eagerly():
         return None
-    setattr(function, _IS_TAPPED, bool(batches.tapped(function.graph)))
     if not dispatcher.is_heard:
         return None
     dispatcher.before_step(next((e.stack for e in body.events if isinstance(e, GradientEvent)), None))
     looks: Looks | None = getattr(function, _LOOKS, None)
     if looks is None or looks.listeners is not dispatcher.listeners:
-        looks, is_due = Looks(journal, dispatcher), True
+        looks = Looks(journal, dispatcher)
         setattr(function, _LOOKS, looks)
-    if is_due:
+        unseen = getattr(function, WAIT, Wait()).unseen_runs
+        setattr(
+            function, WAIT, Wait(reads_its_batch=bool(batches.tapped(function.graph)), unseen_runs=unseen)
+        )
+    wait: Wait = getattr(function, WAIT)
+    if wait.runs_left:
+        wait.runs_left -= 1
+    else:
         with dispatcher.lock:
             dispatcher.before_run(body)
             looks.checkpoint(run)
@@ -207,12 +184,21 @@ def _after_call(recorder: Recorder, run: Run, results: Any, looks: Looks | None)
     if body.events and graph is not None:
         hold_for_execution(recorder, graph, body.events)
     elif body.events:
-        with recorder.dispatcher.lock:
-            is_look, skipped = looks.after_run(_run_of(*run), body) if looks else (False, None)
-            routine = recorder.dispatcher.ran(body, here.stack, is_look=is_look)
-        setattr(function, _ROUTINE, routine if looks else None)
-        if skipped is not None:
-            setattr(function, _WAIT, repeat(False, skipped))
+        _count_run(recorder, run, body, here, looks)
+
+
+def _count_run(recorder: Recorder, run: Run, body: Body, here: Here, looks: Looks | None) -> None:
+    function, inputs, captures = run
+    with recorder.dispatcher.lock:
+        if looks is None:
+            recorder.dispatcher.ran(body, here.stack)
+            return
+        wait: Wait = getattr(function, WAIT)
+        is_look, skipped = looks.after_run(
+            (function, inputs, [*captures, *batches.last_batch(function.graph)]), body
+        )
+        wait.routine = recorder.dispatcher.ran(body, here.stack, is_look=is_look)
+        wait.runs_left = wait.runs_left if skipped is None else skipped
 
 
 def _note_unseen(recorder: Recorder, graph: Any, here: Here) -> None:

@@ -16,6 +16,7 @@ from tapewright.frameworks.tensorflow.recording import (
     models,
     operations,
     py_functions,
+    routines,
     tapes,
     transfers,
 )
@@ -39,6 +40,7 @@ _TENSORFLOW: dict[str, list[Callable[[Recorder], None]]] = {
     "what changes from step to step": [lifetimes.install],
     "how layers are used": [layer_use.install],
     "what losses take for logits": [logits.install],
+    "the inside of a `tf.function` cheaply": [routines.install],
 }
 _KERAS: dict[str, Callable[[Recorder, ModuleType], None]] = {
     "where layers are built and frozen": models.install_layers,

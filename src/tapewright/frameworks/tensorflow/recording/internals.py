@@ -45,6 +45,7 @@ CAPTURE = "captured_value"
 """The name under which a graph records that it took in an outer tensor."""
 
 is_eager: Callable[[], bool] = context.executing_eagerly
+call_unhooked: Callable[..., Any] = concrete_function.ConcreteFunction._call_flat
 _read_eager = EagerTensor._numpy
 dtype_code: Callable[[Any], int] = EagerTensor._datatype_enum
 eager_shape: Callable[[Any], tuple[int, ...]] = EagerTensor._shape_tuple

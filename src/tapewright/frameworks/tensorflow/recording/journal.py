@@ -65,12 +65,16 @@ class Journal(Witness):
             self._steps[_place_of(function)] += count
         self._earlier = (self._earlier + runs[-QUIET_RUNS:])[-QUIET_RUNS:]
 
+    def pass_over(self, run: Run, *, is_due: bool | None) -> None:
+        """Its events stand for this run from now on, with no numbers."""
+        for event in _gradient_events(run[0]):
+            event.forget_numbers()
+            event.step, event.is_due = self._steps[_place_of(run[0])] + 1, is_due
+
     def look(self, run: Run, *, is_due: bool | None, has_run: bool = True) -> bool:
         """Replay a run from the checkpoint, and leave what it shows on its events. Returns if that is odd."""
         events = _gradient_events(run[0])
-        for event in events:
-            event.forget_numbers()
-            event.step, event.is_due = self._steps[_place_of(run[0])] + 1, is_due
+        self.pass_over(run, is_due=is_due)
         waiting = set(events)
         replay = Replay(self._checkpoint.contents, OPERATIONS_FOR_A_LOOK)
         for taken in self._replayed(replay, run):
@@ -92,10 +96,13 @@ class Journal(Witness):
         """The last weights, on the last arguments, show what has died since the last look."""
         self.checkpoint()
         earlier, self._earlier = self._earlier, []
+        seen: set[Any] = set()
         settled: set[Any] = set()
         for run in reversed(earlier) if all(map(math.isfinite, self._checkpoint.norms.values())) else ():
             if run[0] not in settled and self._steps[_place_of(run[0])] > QUIET_RUNS:
-                if not self.look(run, is_due=False, has_run=False):
+                is_last = run[0] not in seen
+                seen.add(run[0])
+                if not self.look(run, is_due=is_last, has_run=False):
                     settled.add(run[0])
                 for event in _gradient_events(run[0]):
                     event.step, event.is_finite = self._steps[_place_of(run[0])], True  # no such step ran

@@ -14,8 +14,8 @@ from tapewright.record.schedule import QUIET_RUNS, ZERO_RUNS_AFTER_FLOWING
 from tapewright.record.shares import steps_between_samples
 from tapewright.record.values import Body
 
-_LOOK_AGAIN_AFTER = 8
-"""Times as many runs."""
+_SEARCHES = (32, *(2_048 * 8**power for power in range(20)))
+"""The runs after the first few. One costs as much as twenty runs of a small step, and the end has one too."""
 # Between two checkpoints. They bound the arguments that are kept, and the work of a search.
 _MOST_RUNS, _MOST_SECONDS, _MOST_NUMBERS = 512, 1.0, 16_000_000
 
@@ -28,7 +28,7 @@ class Looks:
         self._is_measured = bool(dispatcher.collectors)
         self._has_checkpoint = False
         self._runs = self._odd_runs = self._skipped = 0
-        self._next_search = RUNS_EXAMINED * _LOOK_AGAIN_AFTER
+        self._next_search = _SEARCHES[0]
         self._clock = time.perf_counter()
 
     def checkpoint(self, coming: Run) -> None:
@@ -47,11 +47,11 @@ class Looks:
         self._runs += 1
         is_due = self._runs >= self._next_search
         if is_due:
-            self._next_search *= _LOOK_AGAIN_AFTER
+            self._next_search = next(run for run in _SEARCHES if run > self._runs)
         is_early = self._runs <= RUNS_EXAMINED
-        if not (
-            is_early or is_due or self._is_measured or self._journal.has_stalled or self._is_on_a_trail(body)
-        ):
+        is_wanted = self._is_measured or self._journal.has_stalled or self._is_on_a_trail(body)
+        if not (is_wanted or is_due or self._runs in (1, RUNS_EXAMINED)):
+            self._journal.pass_over(run, is_due=None if is_early else False)
             return False
         is_odd = self._journal.look(run, is_due=None if is_early else is_due)
         self._odd_runs = self._odd_runs + 1 if is_odd else 0
@@ -61,7 +61,7 @@ class Looks:
         now = time.perf_counter()
         seconds = (now - self._clock) / (self._skipped + 1)
         size = sum(math.prod(internals.eager_shape(tensor) or ()) for tensor in (*run[1], *run[2]))
-        usual = steps_between_samples(self._runs) if self._is_measured else self._runs // 2
+        usual = steps_between_samples(self._runs) if self._is_measured else self._runs - 1
         limits = usual, _MOST_RUNS, _MOST_SECONDS / (seconds + 1e-9), _MOST_NUMBERS / (size + 1)
         is_each = self._runs < RUNS_EXAMINED or self._is_on_a_trail(body)
         self._skipped = 0 if is_each else int(min(*limits, self._next_search - self._runs - 1))

@@ -15,6 +15,7 @@ import tensorflow as tf
 from tapewright.frameworks.tensorflow.recording import internals
 from tapewright.frameworks.tensorflow.recording.prints import Prints
 from tapewright.frameworks.tensorflow.recording.recorder import TAG, Recorder
+from tapewright.frameworks.tensorflow.recording.routines import WAIT
 from tapewright.record.events import GradientEvent
 from tapewright.record.frozen import Frozen, Print, Reading, Survey
 from tapewright.record.ledger import Ledger
@@ -51,6 +52,7 @@ class _Tracing:
 @dataclass(eq=False, slots=True)
 class _Trace:
     frozen: Frozen
+    seen_runs: int = 0
     runs: int = 0
     due: int = 1
 
@@ -89,7 +91,10 @@ class Traces(Witness):
         if trace and (tracings := self._open.tracings):
             tracings[-1].inner.include(trace.frozen)
         elif trace:
-            trace.runs += 1
+            trace.seen_runs += 1
+            trace.runs = trace.seen_runs + (
+                wait.unseen_runs if (wait := getattr(function, WAIT, None)) else 0
+            )
             if trace.runs >= trace.due:
                 self._recorder.quietly(self._look, trace, getattr(function.graph, TAG, None))
         return original(function, inputs, captured_inputs)
