@@ -100,7 +100,7 @@ class Loop:
         assert self.process.returncode == 0
 
 
-def slowdown(script, mode, launches, turns=100, steps=20):
+def slowdown(script, mode, launches, turns, steps=20):
     """The processes take turns, so that a change in the machine's speed hits all of them."""
     ways = {
         "plain": (PLAIN,),
@@ -114,11 +114,12 @@ def slowdown(script, mode, launches, turns=100, steps=20):
         loops = {name: Loop(command, script, mode, *rest) for name, (command, *rest) in ways.items()}
         for _ in range(turns):
             for name in order.sample(list(loops), len(loops)):
-                seconds[name].append(loops[name].run(steps)[0])
+                count = max(steps // 10, 1) if name == "check_numerics" else steps  # which is slow
+                seconds[name].append(loops[name].run(count)[0] / count)
         for loop in loops.values():
             loop.close()
     plain = seconds.pop("plain")
-    print(f"{mode}: {len(plain)} turns of {steps}, {statistics.median(plain) / steps * 1e3:.2f} ms for each")
+    print(f"{mode}: {len(plain)} turns of {steps}, {statistics.median(plain) * 1e3:.2f} ms for each")
     for name, times in seconds.items():
         low, median, high = statistics.quantiles(map(operator.truediv, times, plain))
         print(f"  {name:15} {median:.3f} ({low:.3f} to {high:.3f}); in all {sum(times) / sum(plain):.3f}")
@@ -153,10 +154,10 @@ def main():
             return path
 
         parts = {
-            "eager": lambda: slowdown(saved(LOOP), "eager", launches=2),
-            "by-hand": lambda: slowdown(saved(LOOP), "by-hand", launches=2),
-            "compiled": lambda: slowdown(saved(LOOP), "compiled", launches=8),
-            "fit": lambda: slowdown(saved(LOOP), "fit", launches=2, steps=2),
+            "eager": lambda: slowdown(saved(LOOP), "eager", launches=2, turns=50),
+            "by-hand": lambda: slowdown(saved(LOOP), "by-hand", launches=2, turns=50),
+            "compiled": lambda: slowdown(saved(LOOP), "compiled", launches=8, turns=20, steps=100),
+            "fit": lambda: slowdown(saved(LOOP), "fit", launches=2, turns=30, steps=2),
             "startup": lambda: startup(saved(ONE_GRADIENT)),
             "memory": lambda: memory(saved(LOOP)),
             "graph": lambda: subprocess.run(

@@ -97,6 +97,13 @@ def _written(event: GradientEvent, place: Place) -> Place:
     return next((place.at(call) for call in calls if holds(place.node, call)), place)
 
 
+def is_plain_update(update: UpdateEvent, event: GradientEvent) -> bool:
+    """Whether it gives the call's own sources their own gradients, as on nearly every step."""
+    first = update.gradients[0] if update.gradients else None
+    is_of_this_call = type(first) is Gradient and first.parents == (event.target,)
+    return is_of_this_call and [s.node for s in event.sources] == [v.node for v in update.variables]
+
+
 def event_behind(update: UpdateEvent, events: list[GradientEvent]) -> GradientEvent | None:
     """The one, among the latest, whose gradients an update applies."""
     taken_for = {value for gradient in update.gradients[:1] for value in _sources_behind(gradient)}

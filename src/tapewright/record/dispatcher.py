@@ -218,6 +218,10 @@ class Dispatcher:
         return [(stack, variables) for layer, stack, variables in layers if layer and not layer.trainable]
 
     @property
+    def is_observed(self) -> bool:
+        return any(listener.observer for listener in self.listeners)
+
+    @property
     def is_heard(self) -> bool:
         return bool(self._hearing())
 

@@ -108,7 +108,10 @@ class Examiner:
         return due
 
     def update(self, update: UpdateEvent) -> None:
-        call = calls.event_behind(update, list(self._recent()))
+        recent = self._recent()
+        if not self.is_holding and recent and calls.is_plain_update(update, recent[-1]):
+            return
+        call = calls.event_behind(update, list(recent))
         if call is None:
             return
         if self._not_finite and self._not_finite.call is call:

@@ -7,10 +7,12 @@ import weakref
 from collections import deque
 
 from tapewright.record.positions import Stack
-from tapewright.record.values import Call, Gradient, Transfer, Value, Variable
+from tapewright.record.values import Call, Gradient, Transfer, Value, Variable, now
 
 RECENT_NODES = 20_000
 ESCAPES_PER_STACK = 32
+_FEWEST_SWEPT = 256
+"""References to the dead are dropped this soon, before they set off Python's collector of cycles."""
 _MAX_ORIGINS = 1_024
 
 
@@ -27,7 +29,7 @@ class History:
         self._escapes: dict[Stack, deque[Transfer]] = {}
         self._first_escape: dict[Stack, int] = {}
         self._nodes: deque[weakref.ref[Value]] = deque()
-        self._limit = 2 * RECENT_NODES
+        self._limit = _FEWEST_SWEPT
         self._sweeping = threading.Lock()
 
     @property
@@ -61,17 +63,18 @@ class History:
         return [escape for escape in escapes if escape.time < entry.time] or escapes[:1]
 
     def _sweep(self) -> None:
-        needed = []
-        for _ in range(len(self._nodes) - RECENT_NODES):
+        needed, horizon = [], now() - RECENT_NODES
+        for _ in range(len(self._nodes)):
             reference = self._nodes.popleft()
             if (node := reference()) is None:
                 continue
-            if any(tape.owner() is not None for tape in node.tapes):
+            if node.time > horizon or any(tape.owner() is not None for tape in node.tapes):
                 needed.append(reference)
             else:
                 _summarise(node)
         self._nodes.extendleft(reversed(needed))
-        self._limit = 2 * len(self._nodes)  # so that one huge tape is swept a logarithmic number of times
+        # So that one huge tape is swept a logarithmic number of times.
+        self._limit = 2 * len(self._nodes) + _FEWEST_SWEPT
 
 
 def _summarise(node: Value) -> None:

@@ -26,6 +26,9 @@ class Here(NamedTuple):
     """The frame that the user's innermost one called."""
 
 
+_NOTHING = None, Here(NO_FRAMES, None, None)
+
+
 class Stacks:
     def __init__(self, layer_tests: Mapping[str, Callable[[CodeType], bool]] = {}) -> None:
         """For each package of a framework: whether some of its code calls or builds a layer."""
@@ -36,15 +39,17 @@ class Stacks:
         self._codes: list[CodeType] = []  # kept, so that their ids stay theirs
         self._stacks: dict[tuple[int, ...], Stack] = {}
         self._generated: dict[str, Mapping[int, tuple[str, int]]] = {}
+        self._last: tuple[FrameType | None, Here] = _NOTHING
         self._built: dict[int, tuple[weakref.ref[Any], Stack]] = {}
 
-    def here(self) -> Here:
-        roles = self._roles
+    def here(self, start: FrameType | None = None, *, remembers: bool = False) -> Here:
+        """One that `remembers` keeps a layer's frame until `forget`, to save its next operation a walk."""
+        roles, (known, result) = self._roles, self._last
         key: list[int] = []
         frames: list[FrameType] = []
         layers: list[FrameType] = []
         callee = None
-        frame: FrameType | None = sys._getframe(1)
+        frame: FrameType | None = start or sys._getframe(1)
         while frame is not None:
             role = roles.get(id(frame.f_code))
             if role == _LIBRARY:  # most frames, and this loop runs for every op
@@ -59,12 +64,20 @@ class Stacks:
                     break
             elif role == _RUNNER:
                 break
+            elif frame is known and not frames and not layers:
+                return result
             elif not frames:
                 callee = frame
                 layers.append(frame)
             frame = frame.f_back
         found = self._stacks.get(tuple(key)) or self._add_stack(tuple(key), frames)
-        return Here(found, self._layer(layers) if layers else None, callee)
+        result = Here(found, self._layer(layers) if layers else None, callee)
+        if remembers and layers:
+            self._last = layers[0], result
+        return result
+
+    def forget(self) -> None:
+        self._last = _NOTHING
 
     def users_frames(self) -> Iterator[FrameType]:
         """Innermost first. To be asked after `here`."""
@@ -100,7 +113,7 @@ class Stacks:
 
     def _layer(self, frames: list[FrameType]) -> InLayer:
         layer = frames[0].f_locals.get("self")
-        replayed = any(frame.f_locals.get("self") is not layer for frame in frames[:0:-1])
+        replayed = len(frames) > 1 and frames[-1].f_locals.get("self") is not layer
         _, built = self._built.get(id(layer), (None, None))
         return InLayer(str(getattr(layer, "name", "")), built, replayed)
 

@@ -35,4 +35,4 @@ class Hooks:
 
     def listen_to_this_thread(self) -> None:
         if self._recorder:
-            self._recorder.thread  # noqa: B018  (its first use in a thread starts the listening)
+            self._recorder.thread.muted  # noqa: B018  (its first use in a thread starts the listening)

@@ -143,12 +143,12 @@ def _before_call(recorder: Recorder, journal: Journal, run: Run) -> Looks | None
     if looks is None or looks.listeners is not dispatcher.listeners:
         looks = Looks(journal, dispatcher)
         setattr(function, _LOOKS, looks)
-        unseen = getattr(function, WAIT, Wait()).unseen_runs
-        setattr(
-            function, WAIT, Wait(reads_its_batch=bool(batches.tapped(function.graph)), unseen_runs=unseen)
-        )
+        fresh = Wait(recorder.thread, internals.thread_context(), internals.bare_call(function), run[2])
+        fresh.reads_its_batch = bool(batches.tapped(function.graph))
+        fresh.unseen_runs = getattr(function, WAIT, fresh).unseen_runs
+        setattr(function, WAIT, fresh)
     wait: Wait = getattr(function, WAIT)
-    if wait.runs_left:
+    if wait.runs_left > 0:
         wait.runs_left -= 1
     else:
         with dispatcher.lock:

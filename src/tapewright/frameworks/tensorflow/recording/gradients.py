@@ -18,7 +18,8 @@ from tapewright.frameworks.tensorflow.recording import (
     replay,
     tapes,
 )
-from tapewright.frameworks.tensorflow.recording.readings import BackwardStep, Kept, Taken
+from tapewright.frameworks.tensorflow.recording.backward import BackwardPass
+from tapewright.frameworks.tensorflow.recording.readings import Kept, Taken
 from tapewright.frameworks.tensorflow.recording.recorder import TAG, Recorder, is_array
 from tapewright.frameworks.tensorflow.recording.shares import Sampler
 from tapewright.record.events import GradientEvent, Recording
@@ -83,8 +84,7 @@ class _Hooks:
             return take()
         if not self._is_nested(request) and tf.executing_eagerly():
             recorder.dispatcher.before_step(here.stack)
-        seen: list[BackwardStep] = []
-        thread.backward = seen, request.kept.is_whole
+        seen = thread.backward = BackwardPass(keeps_tensors=request.kept.is_whole)
         try:
             gradients = recorder.muting(take)
         except Exception as error:
@@ -100,7 +100,7 @@ class _Hooks:
         return any(other is not request.recording for other in self._recorder.thread.recordings)
 
     def _record(
-        self, request: _Request, here: Here, seen: list[BackwardStep], result: Any, error: Exception | None
+        self, request: _Request, here: Here, seen: BackwardPass, result: Any, error: Exception | None
     ) -> None:
         dispatcher, graph = self._recorder.dispatcher, internals.current_graph()
         call = self._describe(request, here, error)
@@ -110,9 +110,13 @@ class _Hooks:
         if any(source.missing for source in call.sources):
             call.refused = backward.refusals(seen)
         sources = tf.nest.flatten(request.sources)
-        with internals.untaped():
-            dispatcher.show_gradient(request.target, sources, gradients)
-        handles = [h for each in sources if internals.is_variable(each) for h in internals.handles(each)]
+        if dispatcher.is_observed:
+            with internals.untaped():
+                dispatcher.show_gradient(request.target, sources, gradients)
+        variables = (each for each, source in zip(sources, call.sources, strict=True) if source.is_variable)
+        handles = [internals.plain_handle(each) for each in variables]
+        if any(handle is None for handle in handles):
+            handles = [h for each in sources if internals.is_variable(each) for h in internals.handles(each)]
         taken = Taken(call, tf.nest.flatten(request.target), handles, values, request.kept, seen)
         taken.is_nested = self._is_nested(request)
         if error is None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from types import FrameType, ModuleType
 from typing import Any
 
@@ -27,12 +28,14 @@ EagerTensor = ops.EagerTensor
 PlainVariable = resource_variable_ops.ResourceVariable
 """Unlike `tf.Variable`, it is made without asking the current function or strategy."""
 
+VARIABLE_CLASSES = PlainVariable, resource_variable_ops.UninitializedVariable
+"""Not their common base, of which every assignment makes an instance."""
+
 # Where to hook, as (owner, attribute).
 TAPE_STARTS = backprop.GradientTape, "_push_tape"
 TAPE_STOPS = backprop.GradientTape, "_pop_tape"
 TENSOR_TO_NUMPY = EagerTensor, "_numpy"
 VALUE_TO_TENSOR = constant_op, "_constant_impl"
-VARIABLE_MADE = resource_variable_ops.BaseResourceVariable, "__init__"
 PYTHON_OP_RECORDED = record, "record_operation"
 FUNCTION_TRACED = tracing_compilation, "_create_concrete_function"
 FUNCTION_CALLED = concrete_function.ConcreteFunction, "_call_flat"
@@ -45,7 +48,7 @@ CAPTURE = "captured_value"
 """The name under which a graph records that it took in an outer tensor."""
 
 is_eager: Callable[[], bool] = context.executing_eagerly
-call_unhooked: Callable[..., Any] = concrete_function.ConcreteFunction._call_flat
+is_untaped: Callable[[], bool] = pywrap_tfe.TFE_Py_TapeSetIsEmpty
 _read_eager = EagerTensor._numpy
 dtype_code: Callable[[Any], int] = EagerTensor._datatype_enum
 eager_shape: Callable[[Any], tuple[int, ...]] = EagerTensor._shape_tuple
@@ -123,6 +126,16 @@ def new_variable(value: Any) -> Any:
     return handle
 
 
+def bare_call(function: Any) -> Callable[[list[Any]], Any]:
+    """All that calling it comes to, when eager and with no tape or accumulator. It takes captures too."""
+    return function._inference_function.call_preflattened  # type: ignore[no-any-return]
+
+
+def thread_context() -> Any:
+    """Its `is_eager` is quicker to ask than the function."""
+    return context.context()._thread_local_data
+
+
 def thread_op_callbacks() -> list[Callable[..., None]]:
     callbacks: list[Callable[..., None]] = context.context().op_callbacks
     return callbacks
@@ -155,7 +168,7 @@ def hiding_frames_in(*folders: str) -> tuple[Any, str, Any]:
 def watching_backward(hook: Callable[..., Any]) -> Iterator[None]:
     """`hook(original, op, attrs, n, inputs, outputs, upstream, skipped, scope)` runs each op's gradient."""
     original = backprop._gradient_function
-    pywrap_tfe.TFE_Py_RegisterGradientFunction(lambda *args: hook(original, *args))
+    pywrap_tfe.TFE_Py_RegisterGradientFunction(partial(hook, original))
     try:
         yield
     finally:
@@ -203,7 +216,13 @@ def differentiate(inner: Any, targets: list[Any], sources: list[Any], slopes: An
 
 
 def is_variable(value: object) -> bool:
-    return resource_variable_ops.is_resource_variable(value)  # type: ignore[no-any-return]
+    return plain_handle(value) is not None or resource_variable_ops.is_resource_variable(value)
+
+
+def plain_handle(value: Any) -> Any:
+    """A quick way to that of an ordinary variable, in Keras or not. None for anything else."""
+    inner = value._value if type(value).__name__ == "Variable" and hasattr(value, "path") else value
+    return inner._handle if type(inner) is PlainVariable else None
 
 
 def tf_variable(variable: Any) -> Any:

@@ -49,4 +49,4 @@ def is_finite(tensor: Any) -> bool:
 
 def dense_part(gradient: Any) -> Any:
     """A sparse gradient holds its numbers in a tensor."""
-    return getattr(gradient, "values", gradient)
+    return gradient if type(gradient) is internals.EagerTensor else getattr(gradient, "values", gradient)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Callable, Sequence
+from functools import cache
 from types import FrameType, ModuleType
 from typing import Any
 
@@ -13,6 +14,7 @@ import tensorflow as tf
 from tapewright.frameworks.tensorflow.kinds import SOFTMAXES
 from tapewright.frameworks.tensorflow.recording import batches, functions, internals, numbers, py_functions
 from tapewright.frameworks.tensorflow.recording.gradient_table import cut_by
+from tapewright.frameworks.tensorflow.recording.readings import MOST_NUMBERS_KEPT
 from tapewright.frameworks.tensorflow.recording.recorder import RENAMED, TAG, Recorder
 from tapewright.record.stacks import Here
 from tapewright.record.values import ARGUMENT, COPY, VARIABLE, Copy, Value, Variable
@@ -29,11 +31,8 @@ _SAME_VALUE = {ARGUMENT, "Identity", "IdentityN", "Cast", "EagerPyFunc"}
 
 def install(recorder: Recorder) -> None:
     def on_op(op: Any, inputs: Any, attrs: Any, outputs: Any, op_name: Any = None, graph: Any = None) -> None:
-        if not recorder.thread.muted:
-            name = op.decode() if type(op) is bytes else op
-            recorder.quietly(
-                _record, recorder, RENAMED.get(name, name), inputs, outputs, graph, sys._getframe(1)
-            )
+        name = op.decode() if type(op) is bytes else op
+        recorder.quietly(_record, recorder, RENAMED.get(name, name), inputs, outputs, graph, sys._getframe(1))
 
     recorder.on_op = on_op
     recorder.patches.replace(*internals.slow_path_with_callbacks())
@@ -42,18 +41,20 @@ def install(recorder: Recorder) -> None:
 def install_variables(recorder: Recorder) -> None:
     def made(original: Callable[..., None], variable: Any, *args: Any, **kwargs: Any) -> None:
         original(variable, *args, **kwargs)
-        node = getattr(kwargs.get("handle"), TAG, None)
+        node = getattr(variable.handle, TAG, None)
         if isinstance(node, Variable) and node.shape is None:
             recorder.quietly(recorder.describe_variable, node, variable)
 
-    recorder.patches.wrap(*internals.VARIABLE_MADE, made)
+    for kind in internals.VARIABLE_CLASSES:
+        recorder.patches.wrap(kind, "__init__", made)
 
 
 def install_steps_by_hand(recorder: Recorder, keras: ModuleType) -> None:
     """TensorFlow's `assign_sub` is one op, which `_write` knows for a training step. Keras makes it three."""
 
     def step(original: Callable[..., Any], variable: Any, *args: Any, **kwargs: Any) -> Any:
-        node = getattr(getattr(variable, "handle", None), TAG, None) if internals.is_eager() else None
+        inner = internals.tf_variable(variable) if internals.is_eager() else None
+        node = getattr(getattr(inner, "handle", None), TAG, None)
         if not isinstance(node, Variable) or not node.trainable or recorder.thread.tapes:
             return original(variable, *args, **kwargs)
         node.content = None
@@ -81,7 +82,7 @@ def install_custom_gradients(recorder: Recorder) -> None:
 def _record(
     recorder: Recorder, op: str, inputs: Sequence[Any], outputs: Sequence[Any], graph: Any, caller: FrameType
 ) -> None:
-    here = recorder.here()
+    here = recorder.here(caller, remembers=bool(recorder.thread.tapes))
     if op == "VarHandleOp":
         setattr(outputs[0], TAG, Variable(VARIABLE, (), here.stack, layer=here.layer))
         return
@@ -99,7 +100,7 @@ def _record(
         parents += _content(parents[0])
     if op == "SoftmaxCrossEntropyWithLogits":
         _restore_classes(parents[0], here)
-    is_pipeline = op not in _READS_VARIABLE and any(word in op for word in _PIPELINE)
+    is_pipeline = _is_of_a_pipeline(op)
     for tensor in outputs:
         node = recorder.add(Value(op, parents, here.stack), here, graph, tensor)
         if is_pipeline:
@@ -114,17 +115,26 @@ def _record(
         size = 0 if graph is not None else math.prod(node.shape)  # type: ignore[arg-type]
         for kept in tapes.values():
             kept.size += size
-            if kept.is_whole or size <= _ALWAYS_KEPT:
-                kept.tensors += (inputs, outputs) if kept.is_whole else (outputs,)
+            if kept.size <= MOST_NUMBERS_KEPT:
+                kept.tensors += inputs, outputs
+            elif size <= _ALWAYS_KEPT:
+                kept.tensors.append(outputs)
     elif op in _MAY_NOT_BE_FINITE and not numbers.is_finite(outputs[0]):
         for tensor in (*inputs, *outputs):
             if (value := getattr(tensor, TAG, None)) and numbers.is_numeric(tensor):
                 recorder.not_finite[value] = numbers.array(tensor)
 
 
+@cache
+def _is_of_a_pipeline(op: str) -> bool:
+    return any(word in op for word in _PIPELINE)
+
+
 def _parents(recorder: Recorder, inputs: Sequence[Any], here: Here, caller: FrameType) -> tuple[Value, ...]:
-    nodes = [getattr(tensor, TAG, None) for tensor in inputs]
-    given = internals.original_inputs(caller) if None in nodes else []
+    nodes: list[Any] = [getattr(tensor, TAG, None) for tensor in inputs]
+    if None not in nodes:
+        return tuple(nodes)
+    given = internals.original_inputs(caller)
     for index, (tensor, value) in enumerate(zip(inputs, given, strict=False)):
         if nodes[index] is None and internals.is_variable(value) and value.shape == tensor.shape:
             read_variable(recorder, value, here, tensor)
@@ -155,7 +165,8 @@ def _cut(node: Value, tensor: Any) -> str | None:
         return "stop-gradient"
     if op in SOFTMAXES and (node.parents[0].shape or ())[-1:] == (1,):
         return "zero-gradient-op"
-    return None if op in _SAME_VALUE or tensor.dtype == tf.resource else cut_by(op)
+    cut = None if op in _SAME_VALUE else cut_by(op)
+    return None if cut and tensor.dtype == tf.resource else cut
 
 
 def _restore_classes(logits: Value, here: Here) -> None:

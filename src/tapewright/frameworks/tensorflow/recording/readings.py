@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -60,7 +60,7 @@ class Taken:
     """The handles of the sources that are variables."""
     gradients: list[Any]
     forward: Kept
-    backward: list[BackwardStep]
+    backward: Iterable[BackwardStep]
     is_nested: bool = False
     """It is part of a forward pass, which may yet mask what is not finite, and has use for zeros."""
     layers: list[Layer] = field(default_factory=list)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 import weakref
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,7 +14,7 @@ import tensorflow as tf
 from tapewright.frameworks.tensorflow.recording import internals
 from tapewright.frameworks.tensorflow.recording.internals import EagerTensor
 from tapewright.frameworks.tensorflow.recording.readings import TAG as TAG
-from tapewright.frameworks.tensorflow.recording.readings import BackwardStep, Kept
+from tapewright.frameworks.tensorflow.recording.readings import Kept
 from tapewright.graph import Array, Shape
 from tapewright.record.dispatcher import Dispatcher
 from tapewright.record.events import Recording, Requested
@@ -41,8 +42,8 @@ class ThreadState(threading.local):
         """Inside `predict`, whose many escapes are recorded as one."""
         self.py_function: Any = None
         """The `py_function` whose op is about to be made."""
-        self.backward: tuple[list[BackwardStep], bool] | None = None
-        """The steps of the running backward pass, and whether there is room for their tensors."""
+        self.backward: Any = None
+        """The `BackwardPass` that is running."""
         self.recordings: tuple[Recording, ...] = ()
         self.tapes: tuple[ScopeId, ...] = ()
         self.kept: dict[Recording, Kept] = {}
@@ -59,15 +60,12 @@ class Recorder:
         """Outside any tape: the operands and results of operations that gave a NaN or an infinity."""
         self.on_op: Callable[..., None] = lambda *_, **__: None
         self._listening: dict[int, _Callbacks] = {}
-        self._state: ThreadState | None = None
         self.patches.callback(self._stop_listening)
 
-    @property
+    @cached_property
     def thread(self) -> ThreadState:
         # Not before: touching TensorFlow's context at import would fix settings that the program may change.
-        if self._state is None:
-            self._state = ThreadState(self._listen)
-        return self._state
+        return ThreadState(self._listen)
 
     def quietly(self, work: Callable[..., T], *args: Any) -> T | None:
         """Do our own part of a hook: unrecorded, and such that no failure reaches the program."""
@@ -113,7 +111,13 @@ class Recorder:
         else:
             node.body = self.body_of(graph)
         if tensor is not None:
-            node.shape, node.smooth = describe(tensor)
+            if type(tensor) is EagerTensor:
+                node.shape, node.smooth = (
+                    internals.eager_shape(tensor),
+                    internals.dtype_code(tensor) in SMOOTH,
+                )
+            else:
+                node.shape, node.smooth = _shape(tensor), tensor.dtype.as_datatype_enum in SMOOTH
             setattr(tensor, TAG, node)
             self.history.gives_tensor[here.stack] = True
         return node
@@ -159,6 +163,9 @@ class Recorder:
         return node
 
     def source(self, value: Any, here: Here) -> Requested:
+        node = getattr(internals.plain_handle(value), TAG, None)
+        if type(node) is Variable and node.name:  # most are, at every step
+            return Requested(node, node.name, node.shape, True, node.trainable)
         if not internals.is_variable(value):
             node = self.node_of(value, here)
             return Requested(node, "", node.shape, is_variable=False, trainable=False)
@@ -194,12 +201,6 @@ class Recorder:
         while self._listening:
             if self.on_op in (callbacks := self._listening.popitem()[1]):
                 callbacks.remove(self.on_op)
-
-
-def describe(tensor: Any) -> tuple[Shape, bool]:
-    if type(tensor) is EagerTensor:
-        return internals.eager_shape(tensor), internals.dtype_code(tensor) in SMOOTH
-    return _shape(tensor), tensor.dtype.as_datatype_enum in SMOOTH
 
 
 def is_array(value: object) -> bool:

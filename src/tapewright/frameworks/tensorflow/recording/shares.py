@@ -47,8 +47,9 @@ class Sampler(Witness):
     def taken(self, taken: Taken, sources: list[Any], tape: Any) -> None:
         """`tape` is the one that can still be differentiated, if any."""
         event, collectors = taken.event, self._recorder.dispatcher.collectors
-        is_training = sources and all(map(internals.is_variable, sources)) and not taken.is_nested
-        if not collectors or not is_training or len(sources) != len(taken.variables):
+        if not collectors or taken.is_nested or not sources or len(sources) != len(taken.variables):
+            return
+        if not all(source.is_variable for source in event.sources):
             return
         if is_eager := internals.is_eager():
             self.settle(event.stack)

@@ -39,6 +39,7 @@ def install(recorder: Recorder) -> None:
 
     def stops(original: Callable[..., None], tape: Any) -> None:
         original(tape)
+        recorder.dispatcher.stacks.forget()
         closed = getattr(tape, TAG, None)
         recorder.thread.kept.pop(closed, None)  # type: ignore[arg-type]
         set_recordings(*(other for other in recorder.thread.recordings if other is not closed))
