@@ -10,7 +10,7 @@ from tapewright.frameworks import FRAMEWORKS, in_use
 from tapewright.record import Session
 from tapewright.record.schedule import ZERO_RUNS
 from tapewright.report import render
-from tapewright.rules import RULES
+from tapewright.rules import is_cut
 from tapewright.settings.silencing import Silencer
 
 __all__ = ["GradientError", "assert_does_not_reach", "assert_reaches"]
@@ -85,7 +85,7 @@ def _probe(
             gradients = [None] * len(sources)
     # The assertions are about where a gradient goes, and not about the rules of learning.
     report = session.report
-    report.findings, report.warnings = [f for f in report.findings if RULES[f.rule].find is None], []
+    report.findings, report.warnings = list(filter(is_cut, report.findings)), []
     return report, list(zip(sources, gradients, strict=True))
 
 

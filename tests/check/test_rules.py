@@ -25,7 +25,7 @@ def rules_under_tensorflow(source, path):
 @every_rule
 def test_the_examples_under_tensorflow(rule, tmp_path, capsys):
     assert rules_under_tensorflow(rule.good, tmp_path / "good.py") == []
-    if rule.find is None:  # the example of a cut prints its gradients
+    if rule.find is None or rule.name in ("discarded-result", "no-sources"):  # these print their gradients
         assert "Tensor" in (gradients := capsys.readouterr().out)
         assert "None" not in gradients
     assert rules_under_tensorflow(rule.bad, tmp_path / "bad.py") == [rule.name]

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 
 from tapewright.source.definitions import walk_scope
 from tapewright.source.places import Place, callee_name
 
 _ASSERTS_SAMENESS = ("assertIs", "assertEqual", "assertAllEqual", "assertListEqual")
+_CLIPS = ("clip", "clip_by_value", "clip_by_norm", "clip_by_global_norm")
 _REPEATS = ast.For | ast.While | ast.FunctionDef | ast.AsyncFunctionDef
 
 
@@ -82,3 +84,41 @@ def is_never_read(result: Place) -> bool:
     names = _stored(statement)
     reads = (n for n in ast.walk(result.scope) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load))
     return not any(n.id in names and n.lineno > (statement.end_lineno or 0) for n in reads)
+
+
+def discarded_clips(call: Place) -> Iterator[Place]:
+    """The later calls in its function that clip this call's gradients, and whose result nothing reads."""
+    if "clip" not in call.document.text:
+        return
+    gradients = _stored(call.statement.node)
+    nodes = walk_scope(ast.iter_child_nodes(call.scope))
+    later = [
+        n for n in nodes if isinstance(n, ast.For | ast.Expr | ast.Assign) and n.lineno > call.node.lineno
+    ]
+    for statement in sorted(later, key=lambda node: node.lineno):
+        if isinstance(statement, ast.For):
+            gradients |= (
+                _stored(statement.target) if _mentions([statement.iter], call.node, gradients) else set()
+            )
+            continue
+        value = statement.value
+        clip = value.elt if isinstance(value, ast.ListComp) else value
+        is_clip = isinstance(clip, ast.Call) and callee_name(clip) in _CLIPS
+        if is_clip and _mentions([value], call.node, gradients) and is_never_read(call.at(value)):
+            is_in_place = isinstance(clip, ast.Call) and (
+                len(clip.args) > 3 or any(k.arg == "out" for k in clip.keywords)
+            )
+            if not is_in_place and not _is_read_elsewhere(call.at(statement), gradients):
+                yield call.at(clip)
+
+
+def _is_read_elsewhere(statement: Place, gradients: set[str]) -> bool:
+    """A new name may be read by another function, or on the loop's next turn."""
+    new = (
+        {n for t in statement.node.targets for n in _stored(t)} - gradients
+        if isinstance(statement.node, ast.Assign)
+        else set()
+    )
+    own = set(ast.walk(statement.node))
+    names = (n for n in ast.walk(statement.document.tree) if isinstance(n, ast.Name) and n not in own)
+    return any(name.id in new and isinstance(name.ctx, ast.Load) for name in names)

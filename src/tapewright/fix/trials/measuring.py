@@ -11,10 +11,11 @@ from tapewright.analysis import Flow
 from tapewright.analysis.sources import flow_ends
 from tapewright.findings import Finding, Location
 from tapewright.fix.trials.limit import FirmLimit
-from tapewright.fix.trials.outcome import Measure, Outcome, is_cut
+from tapewright.fix.trials.outcome import Measure, Outcome
 from tapewright.fix.trials.staging import Stage, seed_everything
 from tapewright.frameworks import FRAMEWORKS, in_use
 from tapewright.record import Session
+from tapewright.rules import is_cut
 from tapewright.settings.silencing import Silencer
 from tapewright.source.places import Place
 

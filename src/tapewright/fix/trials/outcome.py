@@ -8,7 +8,6 @@ from typing import Any
 
 from tapewright.findings import Finding, Location, Related
 from tapewright.frameworks import FRAMEWORKS
-from tapewright.rules import RULES
 
 
 @dataclass(frozen=True)
@@ -69,10 +68,6 @@ class Outcome:
             data[kind] = [_finding(**finding) for finding in data[kind]]
         data["measures"] = [Measure(**measure) for measure in data["measures"]]
         return cls(**data)
-
-
-def is_cut(finding: Finding) -> bool:
-    return RULES[finding.rule].find is None or finding.rule == "no-sources"
 
 
 def _finding(location: Any, related: Any, variables: Any, **words: Any) -> Finding:

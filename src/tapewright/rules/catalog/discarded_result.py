@@ -1,9 +1,29 @@
-from tapewright.analysis import Fault
+from collections.abc import Iterator
+
+from tapewright.analysis import Fault, Flow
+from tapewright.analysis.intent import discarded_clips
 from tapewright.rules.rule import Rule
 from tapewright.rules.wording import Wording, Words
 
 
+class LostClip(Fault):
+    """The other faults of this rule are cuts."""
+
+
+def find(flow: Flow) -> Iterator[Fault]:
+    for clip in discarded_clips(flow.call.place):
+        yield LostClip(RULE.name, "silent", clip, [])
+
+
 def describe(fault: Fault, wording: Wording) -> Words:
+    if isinstance(fault, LostClip):
+        return Words(
+            "this returns the clipped gradient, and changes nothing in place",
+            "keep the result, and hand that to the optimizer.",
+            headline="the result of clipping is thrown away",
+            level="warning",
+            outcome="so these gradients stay as large as they are",
+        )
     return Words(
         "this result is thrown away", f"{wording.phrases.keep_result}: this call changes nothing in place."
     )
@@ -16,9 +36,13 @@ RULE = Rule(
         `TensorArray.write`, `scatter` and `unstack` return a new array. Eager code also changes the old
         one, so a bare call seems to work. In a `tf.function` the write is lost, and the gradient with it.
 
-        `tf.tensor_scatter_nd_update` never changes its argument either.
+        `tf.tensor_scatter_nd_update` never changes its argument either. Nor does `tf.clip_by_norm` or its
+        kin: a clipped gradient that nothing reads draws a warning.
     """,
-    remedies=("Keep the result: `array = array.write(index, value)`.",),
+    remedies=(
+        "Keep the result: `array = array.write(index, value)`.",
+        "Let the optimizer clip, with `clipnorm`.",
+    ),
     example="""
           import tensorflow as tf
 
@@ -39,4 +63,5 @@ RULE = Rule(
           print(decay_gradient())
     """,
     describe=describe,
+    find=find,
 )
