@@ -1,10 +1,21 @@
+from importlib.metadata import version
+
+import pytest
 from learning import layer_programs
+from packaging.version import Version
 
 PROGRAMS = layer_programs.of("training_mode")
+SINCE = {
+    "fixed off as a functional model is made": ("keras", "3.13", "the model's own mode overrides it"),
+    "fixed on under tf_keras, and evaluated": ("tf-keras", "2.17", "`run` misses it"),
+}
 
 
 @layer_programs.each(PROGRAMS)
 def test_run_and_check_find_what_is_labelled(program, tmp_path):
+    package, first, reason = SINCE.get(program.name.partition(": ")[2], ("keras", "3", ""))
+    if Version(version(package)) < Version(first):
+        pytest.skip(f"before {package} {first}, {reason}")
     layer_programs.assert_both_agree(program, tmp_path)
 
 
