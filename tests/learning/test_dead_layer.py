@@ -102,3 +102,27 @@ def test_saturation_in_a_step_that_updates_its_sources_in_two_parts(tmp_path):
         """
     path = write(tmp_path, snippet)
     assert_as_labelled(path, diagnose(path))
+
+
+@pytest.mark.parametrize("wrap", ["", "tf.function"])
+@pytest.mark.parametrize(
+    "loss",
+    [
+        "(w - 1) ** 2 + 1",
+        "tf.reduce_mean(tf.abs(w - tf.constant([0.5, 2.0])))",
+        "(tf.minimum(w, 0.5) - 1) ** 2  # expect: zero-gradient-op",
+    ],
+)
+def test_a_minimum_is_told_from_a_flat_operation(loss, wrap, tmp_path):
+    snippet = f"""
+        w = tf.Variable(0.0)
+        def step():
+            with tf.GradientTape() as tape:
+                loss = {loss}
+            w.assign_sub(0.5 * tape.gradient(loss, w))
+        step = {wrap}(step)
+        for _ in range(40):
+            step()
+        """
+    path = write(tmp_path, snippet)
+    assert_as_labelled(path, diagnose(path))

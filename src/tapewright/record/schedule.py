@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
+from tapewright.graph import Op
 from tapewright.record.events import GradientEvent
 from tapewright.record.positions import Stack
-from tapewright.record.values import Value
+from tapewright.record.values import Call, Value
 
 ZERO_RUNS = 3
 """Runs in a row with only zeros, for a gradient that has never been anything else."""
@@ -17,6 +18,7 @@ ZERO_RUNS_AFTER_FLOWING = 25
 QUIET_RUNS = 8
 """Runs in a row on which a source gets next to nothing while another gets a gradient."""
 _TINY, _SMALL = 1e-6, 1e-3
+_FLAT_SOMEWHERE = (Op.CLIP, Op.SELECT, Op.SQUASH, Op.SOFTMAX, Op.LOG_SOFTMAX, Op.CROSS_ENTROPY)
 _MAX_SHAPES = 10_000
 
 
@@ -80,6 +82,9 @@ class Schedule:
         if not call.all_zero:
             streak.zeros, streak.has_flowed, streak.last = 0, True, None
             return False
+        if streak.has_flowed and _has_converged(call):
+            streak.zeros, streak.last = 0, None
+            return False
         streak.zeros, streak.last = streak.zeros + 1, call
         return streak.zeros == (ZERO_RUNS_AFTER_FLOWING if streak.has_flowed else ZERO_RUNS)
 
@@ -94,6 +99,15 @@ class Schedule:
 def is_odd(call: GradientEvent) -> bool:
     """Whether the next run is worth a look too."""
     return bool(call.all_zero or _quiet_sources(call))
+
+
+def _has_converged(call: GradientEvent) -> bool:
+    """At a minimum the gradient is zero too, though no flat operation stops it."""
+    kinds = {call.framework.kinds.get(op) for op, _, _ in call.zeroed}
+    is_all_seen = call.saw_backward_pass and not any(
+        isinstance(node, Call) for node in (call.recording.nodes if call.recording else ())
+    )
+    return is_all_seen and kinds.isdisjoint(_FLAT_SOMEWHERE)
 
 
 def _quiet_sources(call: GradientEvent) -> list[Value]:

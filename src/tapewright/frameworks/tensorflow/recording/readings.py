@@ -82,14 +82,14 @@ class Taken:
             event.all_zero = False
         else:  # a loss of zero has nothing left to learn
             event.all_zero = True if norms and None not in norms and any(losses) else None
+        if event.all_zero:
+            event.zeroed, event.saw_backward_pass = set(self._zeroed(resolve)), self.forward.is_whole
 
     def read(self, resolve: Resolve, others: Mapping[Value, Array]) -> Readings:
         """The full look, for a search. It leaves arrays and no tensors, which may be on a device."""
         event = self.event
         readings = event.readings = Readings(dict(others), self.variables)
         readings.add((tensor, resolve(tensor)) for group in self.forward.tensors for tensor in group)
-        event.saw_backward_pass = self.forward.is_whole
-        event.zeroed = set(self._zeroed(resolve)) if event.all_zero else set()
         if not event.is_finite:
             for value, step in self._steps_with_values():
                 readings.backward[value] = _arrays(step.arriving, resolve), _arrays(step.passed, resolve)
