@@ -2,7 +2,7 @@
 
 Run it with nothing else busy.
 
-python benchmarks/overhead.py [eager] [by-hand] [compiled] [fit] [startup] [memory] [graph]
+python benchmarks/overhead.py [eager] [by-hand] [compiled] [long] [fit] [startup] [memory] [graph]
 """
 
 import json
@@ -157,6 +157,7 @@ def main():
             "eager": lambda: slowdown(saved(LOOP), "eager", launches=2, turns=50),
             "by-hand": lambda: slowdown(saved(LOOP), "by-hand", launches=2, turns=50),
             "compiled": lambda: slowdown(saved(LOOP), "compiled", launches=8, turns=20, steps=100),
+            "long": lambda: slowdown(saved(LOOP), "compiled", launches=3, turns=12, steps=1_000),
             "fit": lambda: slowdown(saved(LOOP), "fit", launches=2, turns=30, steps=2),
             "startup": lambda: startup(saved(ONE_GRADIENT)),
             "memory": lambda: memory(saved(LOOP)),

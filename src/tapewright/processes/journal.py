@@ -52,9 +52,12 @@ class Journal:
         """The entries that are new."""
         lines = []
         # The program may have emptied the folder for temporary files.
-        with suppress(FileNotFoundError), (self.folder / "journal").open("rb") as stream:
-            stream.seek(self._bytes_read)
-            lines = [line for line in stream if line.endswith(b"\n")]
+        with suppress(FileNotFoundError):
+            path = self.folder / "journal"
+            if path.stat().st_size > self._bytes_read:  # it is polled, and mostly has no news
+                with path.open("rb") as stream:
+                    stream.seek(self._bytes_read)
+                    lines = [line for line in stream if line.endswith(b"\n")]
         self._bytes_read += sum(map(len, lines))
         for line in lines:
             with suppress(ValueError):  # its writer was killed, or the disk was full
