@@ -100,8 +100,8 @@ class Loop:
         assert self.process.returncode == 0
 
 
-def slowdown(script, mode, launches, turns, steps=20):
-    """The processes take turns, so that a change in the machine's speed hits all of them."""
+def slowdown(script, mode, launches, rounds, turns, steps):
+    """In a round the processes take several short turns, so that a change in the machine's speed hits all."""
     ways = {
         "plain": (PLAIN,),
         "plain again": (PLAIN,),
@@ -112,14 +112,20 @@ def slowdown(script, mode, launches, turns, steps=20):
     order = random.Random(0)
     for _ in range(launches):
         loops = {name: Loop(command, script, mode, *rest) for name, (command, *rest) in ways.items()}
-        for _ in range(turns):
-            for name in order.sample(list(loops), len(loops)):
-                count = max(steps // 10, 1) if name == "check_numerics" else steps  # which is slow
-                seconds[name].append(loops[name].run(count)[0] / count)
+        for _ in range(rounds):
+            spent = dict.fromkeys(loops, 0.0)
+            for turn in range(turns):
+                for name in order.sample(list(loops), len(loops)):
+                    if name != "check_numerics":
+                        spent[name] += loops[name].run(steps)[0] / (turns * steps)
+                    elif turn == 0:  # it is so slow that one turn tells
+                        spent[name] += loops[name].run(steps)[0] / steps
+            for name, time_per_step in spent.items():
+                seconds[name].append(time_per_step)
         for loop in loops.values():
             loop.close()
     plain = seconds.pop("plain")
-    print(f"{mode}: {len(plain)} turns of {steps}, {statistics.median(plain) * 1e3:.2f} ms for each")
+    print(f"{mode}: {len(plain)} rounds of {turns * steps}, {statistics.median(plain) * 1e3:.2f} ms for each")
     for name, times in seconds.items():
         low, median, high = statistics.quantiles(map(operator.truediv, times, plain))
         print(f"  {name:15} {median:.3f} ({low:.3f} to {high:.3f}); in all {sum(times) / sum(plain):.3f}")
@@ -154,11 +160,11 @@ def main():
             return path
 
         parts = {
-            "eager": lambda: slowdown(saved(LOOP), "eager", launches=2, turns=50),
-            "by-hand": lambda: slowdown(saved(LOOP), "by-hand", launches=2, turns=50),
-            "compiled": lambda: slowdown(saved(LOOP), "compiled", launches=8, turns=20, steps=100),
-            "long": lambda: slowdown(saved(LOOP), "compiled", launches=3, turns=12, steps=1_000),
-            "fit": lambda: slowdown(saved(LOOP), "fit", launches=2, turns=30, steps=2),
+            "eager": lambda: slowdown(saved(LOOP), "eager", launches=4, rounds=10, turns=10, steps=5),
+            "by-hand": lambda: slowdown(saved(LOOP), "by-hand", launches=4, rounds=10, turns=10, steps=5),
+            "compiled": lambda: slowdown(saved(LOOP), "compiled", launches=8, rounds=10, turns=10, steps=20),
+            "long": lambda: slowdown(saved(LOOP), "compiled", launches=3, rounds=12, turns=20, steps=50),
+            "fit": lambda: slowdown(saved(LOOP), "fit", launches=2, rounds=15, turns=2, steps=2),
             "startup": lambda: startup(saved(ONE_GRADIENT)),
             "memory": lambda: memory(saved(LOOP)),
             "graph": lambda: subprocess.run(

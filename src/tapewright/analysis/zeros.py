@@ -14,6 +14,11 @@ _FLAT_SOMEWHERE = (Op.CLIP, Op.SELECT, Op.SQUASH, Op.SOFTMAX)
 _MOST_SUSPECTS = 16
 
 
+def may_be_flat(op: Op | None) -> bool:
+    """Whether it can stop a gradient for a range of inputs. A loss that holds a softmax can."""
+    return op in (*_FLAT_SOMEWHERE, Op.LOG_SOFTMAX, Op.CROSS_ENTROPY)
+
+
 def undefined_gradients(flow: Flow) -> Iterator[Fault]:
     cuts = Cuts(flow, "none", flow.call.sources)
     for node in sorted(flow.gets_gradient, key=lambda node: node.time):

@@ -42,7 +42,8 @@ def describe(
     call = GradientCall(
         place, unfolding.graph(values), sources, None, observed, *event.framework.arguments(place)
     )
-    _lend_numbers(event, unfolding, observed)
+    if event.readings:
+        _lend_numbers(event, unfolding, observed)
     call.also_trained, call.gives_zeros = others, event.masked
     for each in sources:  # an array, which the call itself turned into a tensor
         call.graph.sources[each].on_host |= values[each].op == ENTRY and values[each].stack is event.stack

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from tapewright.graph import Op
+from tapewright.analysis.zeros import may_be_flat
 from tapewright.record.events import GradientEvent
 from tapewright.record.positions import Stack
 from tapewright.record.values import Call, Value
@@ -18,7 +18,6 @@ ZERO_RUNS_AFTER_FLOWING = 25
 QUIET_RUNS = 8
 """Runs in a row on which a source gets next to nothing while another gets a gradient."""
 _TINY, _SMALL = 1e-6, 1e-3
-_FLAT_SOMEWHERE = (Op.CLIP, Op.SELECT, Op.SQUASH, Op.SOFTMAX, Op.LOG_SOFTMAX, Op.CROSS_ENTROPY)
 _MAX_SHAPES = 10_000
 
 
@@ -107,7 +106,7 @@ def _has_converged(call: GradientEvent) -> bool:
     is_all_seen = call.saw_backward_pass and not any(
         isinstance(node, Call) for node in (call.recording.nodes if call.recording else ())
     )
-    return is_all_seen and kinds.isdisjoint(_FLAT_SOMEWHERE)
+    return is_all_seen and not any(map(may_be_flat, kinds))
 
 
 def _quiet_sources(call: GradientEvent) -> list[Value]:

@@ -19,7 +19,7 @@ from tapewright.frameworks.tensorflow.recording import (
     tapes,
 )
 from tapewright.frameworks.tensorflow.recording.backward import BackwardPass
-from tapewright.frameworks.tensorflow.recording.readings import Kept, Taken
+from tapewright.frameworks.tensorflow.recording.readings import Kept, Taken, as_it_is
 from tapewright.frameworks.tensorflow.recording.recorder import TAG, Recorder, is_array
 from tapewright.frameworks.tensorflow.recording.shares import Sampler
 from tapewright.record.events import GradientEvent, Recording
@@ -114,9 +114,7 @@ class _Hooks:
             with internals.untaped():
                 dispatcher.show_gradient(request.target, sources, gradients)
         variables = (each for each, source in zip(sources, call.sources, strict=True) if source.is_variable)
-        handles = [internals.plain_handle(each) for each in variables]
-        if any(handle is None for handle in handles):
-            handles = [h for each in sources if internals.is_variable(each) for h in internals.handles(each)]
+        handles = [handle for each in variables for handle in internals.handles(each)]
         taken = Taken(call, tf.nest.flatten(request.target), handles, values, request.kept, seen)
         taken.is_nested = self._is_nested(request)
         if error is None:
@@ -125,10 +123,10 @@ class _Hooks:
             replay.note_taken(graph, taken)
             functions.hold_for_execution(self._recorder, graph, [call])
             return
-        taken.watch(_itself)
+        taken.watch(as_it_is)
 
         def read() -> None:
-            readings = taken.read(_itself, self._recorder.not_finite)
+            readings = taken.read(as_it_is, self._recorder.not_finite)
             for run in request.kept.calls:
                 readings.add(replay.inside(run))
 
@@ -169,7 +167,3 @@ class _Hooks:
 def _asks_for_zeros(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
     options = [*args, kwargs.get("unconnected_gradients")]
     return any(o is tf.UnconnectedGradients.ZERO or (isinstance(o, str) and o == "zero") for o in options)
-
-
-def _itself(tensor: Any) -> Any:
-    return tensor

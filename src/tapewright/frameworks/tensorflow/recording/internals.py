@@ -13,7 +13,11 @@ from tensorflow.core.framework import tensor_shape_pb2, types_pb2
 from tensorflow.python import pywrap_tfe
 from tensorflow.python.autograph.impl import api as autograph
 from tensorflow.python.eager import backprop, context, execute, imperative_grad, record
-from tensorflow.python.eager.polymorphic_function import concrete_function, tracing_compilation
+from tensorflow.python.eager.polymorphic_function import (
+    atomic_function,
+    concrete_function,
+    tracing_compilation,
+)
 from tensorflow.python.framework import (
     constant_op,
     error_interpolation,
@@ -128,7 +132,23 @@ def new_variable(value: Any) -> Any:
 
 def bare_call(function: Any) -> Callable[[list[Any]], Any]:
     """All that calling it comes to, when eager and with no tape or accumulator. It takes captures too."""
-    return function._inference_function.call_preflattened  # type: ignore[no-any-return]
+    atomic = function._inference_function
+    kind, name, run = atomic.function_type, atomic.name, atomic._bound_context.call_function
+    if atomic._call_options.control_captures or any(each.dtype._handle_data for each in kind.flat_outputs):
+        return atomic.call_preflattened  # type: ignore[no-any-return]
+    outputs, explained = len(kind.flat_outputs), atomic_function.InterpolateRuntimeError(atomic)
+
+    def call(inputs: list[Any]) -> Any:
+        was_stopped = pywrap_tfe.TFE_Py_TapeSetIsStopped()
+        pywrap_tfe.TFE_Py_TapeSetStopOnThread()
+        try:
+            with explained:
+                return kind.pack_output(run(name, inputs, outputs))
+        finally:
+            if not was_stopped:
+                pywrap_tfe.TFE_Py_TapeSetRestartOnThread()
+
+    return call
 
 
 def thread_context() -> Any:
@@ -234,6 +254,8 @@ def tf_variable(variable: Any) -> Any:
 
 def handles(variable: Any) -> list[Any]:
     """One for each replica."""
+    if (handle := plain_handle(variable)) is not None:
+        return [handle]
     variable = variable._value if hasattr(variable, "path") else variable
     return [part.handle for part in getattr(variable, "_values", [variable])]
 

@@ -24,6 +24,11 @@ Resolve = Callable[[Any], Any]
 """Gives the eager tensor that a kept one stands for, or None."""
 
 
+def as_it_is(tensor: Any) -> Any:
+    """Resolves the tensors of an eager step."""
+    return tensor
+
+
 @dataclass(eq=False, slots=True)
 class Kept:
     """What went into and came out of each operation on one tape. The tape itself keeps most of it anyway."""

@@ -16,7 +16,7 @@ import tensorflow as tf
 
 from tapewright.findings.shares import WHOLE_LOSS, Layer, Term
 from tapewright.frameworks.tensorflow.recording import internals, networks, numbers
-from tapewright.frameworks.tensorflow.recording.readings import TAG, Resolve, Taken
+from tapewright.frameworks.tensorflow.recording.readings import TAG, Resolve, Taken, as_it_is
 from tapewright.frameworks.tensorflow.recording.recorder import Recorder
 from tapewright.record.events import GradientEvent
 from tapewright.record.positions import Stack
@@ -65,9 +65,7 @@ class Sampler(Witness):
                 if all(value in tensors for value in values):
                     taken.shares[term] = _gradients_through([tensors[v] for v in values], taken, tape)
         if is_eager:
-            self.sample(
-                taken, step, lambda tensor: tensor, list(map(internals.read_variable, taken.variables))
-            )
+            self.sample(taken, step, as_it_is, list(map(internals.read_variable, taken.variables)))
 
     def sample(self, taken: Taken, step: int, resolve: Resolve, weights: list[Any]) -> None:
         every: dict[Term, list[Any]] = {**taken.shares, WHOLE_LOSS: taken.gradients}
