@@ -12,6 +12,10 @@ setup: .venv/.ready
 	$(BIN)/python -m compileall -q src
 	touch $@
 
+.venv/.torch: .venv/.ready
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --group torch
+	touch $@
+
 # The broken program must exit with 1, which is how `run` says that it found a fault.
 demo: export TF_CPP_MIN_LOG_LEVEL = 3
 demo: setup
@@ -19,7 +23,7 @@ demo: setup
 	$(BIN)/tapewright run examples/cartpole_dqn/repaired.py
 	$(BIN)/tapewright train ppo CartPole-v1
 
-test: setup
+test: .venv/.torch
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # Needs uv, and the Pythons that it names.
@@ -34,5 +38,5 @@ lint: setup
 
 # Needs uv. One file serves every supported Python, through markers.
 constraints:
-	uv pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.10 \
+	uv pip compile pyproject.toml --all-extras --group dev --group torch --universal --python-version 3.10 \
 		--no-header --no-annotate --quiet --output-file constraints.txt

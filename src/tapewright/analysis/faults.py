@@ -50,3 +50,5 @@ class Fault:
     """From the cut on, towards the target."""
     joins: Node | None = None
     """For a dead term: the sum that it is added to."""
+    may_be_meant: bool = False
+    """A rare correct program does the same, so it is only a warning."""

@@ -59,11 +59,13 @@ class Flow:
 
     @cached_property
     def roles(self) -> Roles:
-        return Roles(self.call.graph)
+        return Roles(self.call.graph, stop_shows_intent=self.call.stop_shows_intent)
 
     def is_unwatched(self, source: Source) -> bool:
         """Whether the target was computed from the source while the scope was not following it."""
         node, scope = self.node(source), self.call.scope
+        if source.is_derived:
+            return True
         if node.smooth and node.watched_at == ():
             return False
         if scope is None or not self.is_used(source):

@@ -37,6 +37,10 @@ class Lines:
     def to_move(self, node: Node) -> Place:
         """The work as the function that holds the scope sees it, since that is what can be moved."""
         stack = self._known(node.called_at or node.place).stack
+        if pause := node.paused_at:
+            is_in_block = isinstance(pause.statement.node, ast.With)
+            beside = [place for place in stack if place.scope is pause.scope and is_in_block]
+            return beside[-1] if beside else pause
         names = [getattr(place.scope, "name", None) for place in stack]
         if any(name in _RUNS_ONCE for name in names):
             return stack[-1]
@@ -59,6 +63,17 @@ class Lines:
 
     def made(self, source: Node) -> Place:
         return self.built(source) if source.op is Op.VARIABLE else self._known(as_passed(source).place)
+
+    def made_apart(self, source: Node, others: list[Node]) -> Place:
+        """The outermost call that made none of the others, so that a block of layers is named once."""
+        made = self.made(source)
+        shared = {place for other in others for place in self.made(other).stack}
+        return next((place for place in made.stack if shared and place not in shared), made)
+
+    @property
+    def choice_of_sources(self) -> Place:
+        call = self._call
+        return call.sources_argument if call.implies_sources and call.sources_argument else call.place
 
     def list_read(self) -> Place:
         """Where the list of sources was taken."""

@@ -20,8 +20,8 @@ _LARGEST_SUM = 64
 
 
 class Roles:
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
+    def __init__(self, graph: Graph, *, stop_shows_intent: bool = True) -> None:
+        self._graph, self.stop_shows_intent = graph, stop_shows_intent
         starts = [n for n in graph.nodes if n.is_weight or n.op is Op.VARIABLE] + [*graph.sources.values()]
         self._computed = downstream(starts)
         self.predicted = downstream(starts, _keeps_a_prediction)

@@ -15,11 +15,14 @@ from tapewright.analysis.roles import Way
 from tapewright.analysis.terms import Terms
 from tapewright.analysis.ways import Ways
 from tapewright.findings import Symptom
-from tapewright.graph import Op, Source, upstream
+from tapewright.graph import GradientCall, Op, Source, upstream
 
 _MAX_ROUNDS = 16
-_ELEMENTWISE = PRODUCTS | {Op.ADD, Op.SUBTRACT, Op.ERROR}
+_COMPARISONS = {Op.SUBTRACT, Op.ERROR}
+_ELEMENTWISE = PRODUCTS | _COMPARISONS | {Op.ADD}
 _MAKES_CONSTANTS = {"stop-gradient", "host-escape", "predict", None}
+_HOLDS_STILL = {"stop-gradient", "outside-tape", "unused-variable", "unwatched"}
+"""The ways in which programs keep a part of a model as it is, and leave it in the optimizer."""
 
 
 def find_faults(flow: Flow, terms: Terms) -> Iterator[Fault]:
@@ -49,7 +52,7 @@ def _faults(flow: Flow, terms: Terms) -> Iterator[Fault]:
     zero = symptoms.zero_by_construction(flow) if not everything else []
     for lost, shown in ((missing, symptom), (zero, "zero")):
         if lost:
-            yield from _Search(flow, lost, shown).faults()
+            yield from _unless_resting(call, _Search(flow, lost, shown).faults())
     if call.observed and call.observed.vanishes and not zero and not everything:
         yield from zeros.vanishing(flow)
     # A gradient that was seen, and that the graph cannot account for, makes it unsafe to call anything dead.
@@ -57,7 +60,17 @@ def _faults(flow: Flow, terms: Terms) -> Iterator[Fault]:
     if not call.observed or call.gives_zeros or not any(map(flow.is_used, unexplained)):
         cuts = Cuts(flow, symptom if everything else "silent", call.sources)
         for term in terms.dead:
-            yield from cuts.along(term.way, term.joins)
+            is_stopped = roles.is_stopped(term.way) and bool(terms.live)
+            yield from (replace(each, may_be_meant=is_stopped) for each in cuts.along(term.way, term.joins))
+
+
+def _unless_resting(call: GradientCall, faults: Iterator[Fault]) -> Iterator[Fault]:
+    """A part of what an optimizer holds may wait for a later phase, so only the program's end can tell."""
+    for fault in faults:
+        if not (call.implies_sources and fault.symptom == "some-none" and fault.rule in _HOLDS_STILL):
+            yield fault
+        elif call.observed is None or call.observed.is_final:
+            yield replace(fault, may_be_meant=True)
 
 
 class _Search:
@@ -102,13 +115,20 @@ class _Search:
         else:
             explained.update(source for source in remaining if flow.is_used(source))
         if stranded := [source for source in lost if source not in explained]:
-            yield from self._without_way(stranded, targets)
+            if not flow.call.implies_sources or not (self._is_partial or explained):
+                yield from self._without_way(stranded, targets)
+            elif not explained:  # beside a cut, one that is merely unused may serve another loss
+                unused = [source for source in stranded if not flow.is_used(source)]
+                if unused and symptoms.is_proof_of_no_way(flow, unused):
+                    yield from sources.without_way(flow, unused, self._symptom)
 
     def _without_way(self, stranded: list[Source], targets: list[Way]) -> Iterator[Fault]:
         flow, call = self._flow, self._flow.call
         if targets and len(stranded) == len(call.sources):
             yield from self._cuts_of_prediction(targets[0])
-            yield Fault("wrong-sources", self._symptom, call.place, stranded, Cause.OTHER_VARIABLES)
+            yield Fault(
+                "wrong-sources", self._symptom, Lines(call).choice_of_sources, stranded, Cause.OTHER_VARIABLES
+            )
         elif self._is_expected or (self._symptom == "zero" and not call.gives_zeros):
             return
         elif symptoms.is_proof_of_no_way(flow, stranded):
@@ -153,7 +173,8 @@ class _Search:
             return call.expects_none or not self._is_derived_once(way)
         if not call.sees_whole_program and (roles.is_stopped(way) or flow.roles.is_target(way)):
             return True
-        is_constant = start.cut in _MAKES_CONSTANTS and roles.meets(way, flow.live, _ELEMENTWISE)
+        meetings = _COMPARISONS if call.implies_sources else _ELEMENTWISE
+        is_constant = start.cut in _MAKES_CONSTANTS and roles.meets(way, flow.live, meetings)
         return self._is_expected and (is_constant or flow.roles.is_target(way))
 
     @staticmethod

@@ -36,8 +36,8 @@ def _why_unwatched(flow: Flow, lines: Lines, source: Source) -> Blame:
     if node.on_host:
         return "wrong-sources", Cause.NOT_A_TENSOR, flow.call.place
     if source.is_variable and not source.trainable and scope and scope.watches_variables:
-        return "unwatched", Cause.NOT_TRAINABLE, lines.made(node)
-    if not source.is_variable and _stands_for_a_variable(as_passed(node)):
+        return "unwatched", Cause.NOT_TRAINABLE, node.cut_at or lines.made(node)
+    if source.is_derived or (not source.is_variable and _stands_for_a_variable(as_passed(node))):
         return "unwatched", Cause.REBOUND, lines.made(node)
     return "unwatched", Cause.NOT_WATCHED, lines.block or lines.made(node)
 
@@ -65,7 +65,7 @@ def without_way(flow: Flow, sources: list[Source], symptom: Symptom) -> Iterator
         is_idle_model = last is None and all(n.layer or n.place is NOWHERE for n in flow.nodes(sources))
         ends_in_another_loss = last is not None and last.shape == ()
         if has_twin(flow, sources) or is_idle_model or ends_in_another_loss:
-            yield Fault("wrong-sources", symptom, call.place, sources, Cause.OTHER_VARIABLES)
+            yield Fault("wrong-sources", symptom, lines.choice_of_sources, sources, Cause.OTHER_VARIABLES)
             return
     yield from _grouped({s: _why_no_way(flow, lines, s, ends.get(s)) for s in sources}, symptom)
 
@@ -75,7 +75,8 @@ def _why_no_way(flow: Flow, lines: Lines, source: Source, end: Node | None) -> B
     if node.on_host:
         return "wrong-sources", Cause.NOT_A_TENSOR, flow.call.place
     if end is None and source.is_variable:
-        return "unused-variable", Cause.NEVER_USED, lines.made(node)
+        used = flow.nodes(flow.connected) if flow.call.implies_sources else []
+        return "unused-variable", Cause.NEVER_USED, lines.made_apart(node, used)
     if end is None:
         return "wrong-sources", Cause.OTHER_TENSOR, lines.to_move(node) if node.inputs else lines.made(node)
     place = lines.flow_end(end)

@@ -89,7 +89,8 @@ class Terms:
 
     def _is_ordinary(self, term: CutTerm) -> bool:
         way = term.way
-        if roles.is_stopped(way) or roles.is_experience(way) or self._flow.roles.prediction_opposite(way):
+        is_meant = roles.is_stopped(way) and self._flow.call.stop_shows_intent
+        if is_meant or roles.is_experience(way) or self._flow.roles.prediction_opposite(way):
             return True
         if any(edge.head.op is Op.CONDITION for edge in way):
             return True  # a coefficient that a test chose

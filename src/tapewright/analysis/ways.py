@@ -16,6 +16,7 @@ from tapewright.graph.nodes import Follows
 
 COSTS = {
     "stopped on purpose": 6.0,
+    "stopped for some reason": 0.5,
     "guessed": 5.0,
     "decided a branch": 5.0,
     "made a target": 4.0,
@@ -35,6 +36,7 @@ class Ways:
         self, roles: Roles | None, sources: Iterable[Node], follows: Follows = lambda _: True
     ) -> None:
         self._bootstraps = roles.bootstraps if roles else set()
+        self._is_stop_meant = roles is None or roles.stop_shows_intent
         self._arrival: dict[Node, Edge | None] = {}
         order = itertools.count()
         queue: list[tuple[float, Time, int, Node, Edge | None]]
@@ -64,7 +66,8 @@ class Ways:
     def _cost(self, edge: Edge, *, breaks: bool) -> float:
         head = edge.head
         signs = {
-            "stopped on purpose": edge.cut == "stop-gradient",
+            "stopped on purpose": edge.cut == "stop-gradient" and self._is_stop_meant,
+            "stopped for some reason": edge.cut == "stop-gradient" and not self._is_stop_meant,
             "guessed": not edge.certain,
             "decided a branch": head.op is Op.CONDITION,
             "made a target": edge in self._bootstraps or head.op is Op.LABEL,

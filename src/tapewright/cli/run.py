@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from tapewright.cli import options
-from tapewright.errors import UsageError, require_extra
+from tapewright.errors import UsageError
 from tapewright.findings import Finding, Report
 from tapewright.report import Format, print_finding, print_shares, print_summary
 
@@ -85,7 +85,6 @@ def run(
     program.enter(arguments)
     for folder in program.folders():
         silencer.settings(folder)  # wrong ones are refused now, and not after hours of training
-    require_extra("tensorflow", "tensorflow")
     return Supervisor(
         program,
         target,

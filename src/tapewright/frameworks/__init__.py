@@ -4,10 +4,11 @@ import sys
 
 from tapewright.frameworks.protocol import Framework
 from tapewright.frameworks.tensorflow.framework import TensorFlow
+from tapewright.frameworks.torch.framework import PyTorch
 
 __all__ = ["FRAMEWORKS", "Framework", "framework_named", "in_use"]
 
-FRAMEWORKS: list[Framework] = [TensorFlow()]
+FRAMEWORKS: list[Framework] = [TensorFlow(), PyTorch()]
 
 
 def framework_named(module: str) -> Framework:

@@ -30,6 +30,8 @@ class Source:
     missing: bool = False
     """Its gradient was seen to be None."""
     norm: float | None = None
+    is_derived: bool = False
+    """It was computed from a variable, and the call keeps gradients only for variables."""
     quiet_since: int | None = None
     """The step from which its gradient has stayed zero or tiny, while another source's has not."""
 
@@ -89,6 +91,8 @@ class Observed:
     """Every gradient has been zero for several runs in a row."""
     saw_backward_pass: bool = False
     """Each operation that turned a gradient into zeros is marked as a cut."""
+    is_final: bool = False
+    """The program has ended, and the sources that are missing never had a gradient."""
     step: int = 1
     """How often the call has run, this time included."""
     value: Callable[[Node], Array | None] = lambda _: None
@@ -120,6 +124,10 @@ class GradientCall:
     """The program leaves out the gradients that are None, or tests for them."""
     survives_none: bool = False
     """The gradients get as far as an optimizer, which passes over those that are None."""
+    implies_sources: bool = False
+    """The program names none. They are what its optimizer holds, of which a part may rest on purpose."""
+    stop_shows_intent: bool = True
+    """As in the framework's `Dialect`."""
     sees_whole_program: bool = True
     """False for a function that is read apart from its callers."""
     no_sources: Unknown | None = None

@@ -73,7 +73,9 @@ class Node:
     called_at: Place | None = None
     """In a compiled function: the call that ran it. Its own stack is that of the tracing."""
     cut_at: Place | None = None
-    """Where its cut is written, if that is not where it ran."""
+    """Where its cut is written, if that is not where it ran. For a variable, where it was frozen."""
+    paused_at: Place | None = None
+    """For one that was not recorded: the `with` item, decorator or call that switched recording off."""
     inputs: list[Edge] = field(default_factory=list)
     uses: list[Edge] = field(default_factory=list)
 

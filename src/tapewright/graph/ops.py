@@ -83,7 +83,8 @@ PASSIVE = frozenset(op for op in Op if op <= Op.CONDITION)
 DISCRETE = frozenset(op for op in Op if op >= Op.COMPARE)
 
 _NUMPY = {
-    Op.IDENTITY: "numpy float item tolist astype copy float16 float32 float64 convert_to_numpy list tuple",
+    Op.IDENTITY: """numpy float item tolist astype copy float16 float32 float64 convert_to_numpy list tuple
+        from_numpy""",
     Op.MOVE: "reshape flatten ravel squeeze transpose expand_dims",
     Op.STACK: "array asarray stack vstack hstack concatenate",
     Op.SUM: "sum mean average fmean fsum",

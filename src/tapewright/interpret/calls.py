@@ -51,6 +51,7 @@ def describe(request: Request, framework: Dialect, partners: Iterable[Request]) 
     call = GradientCall(request.place, unfold(request, nodes), sources, None, None, target, written)
     call.also_trained, call.gives_zeros = also_trained, request.zeros
     call.expects_none, call.sees_whole_program = request.filtered, request.whole_program
+    call.stop_shows_intent = framework.stop_shows_intent
     call.survives_none = not request.is_computed_on
     if applied:
         call.update = Update(applied.place, taken_for)

@@ -26,6 +26,7 @@ def describe(
 ) -> View:
     def source(asked: Requested) -> Source:
         made = Source(asked.name, asked.is_variable, asked.trainable, missing=asked.missing, norm=asked.norm)
+        made.is_derived = asked.is_derived
         if recording and asked.node in recording.watched:
             made.watched_by = place_of(recording.watched[asked.node][1])
         values[made] = asked.node
@@ -38,13 +39,14 @@ def describe(
     others = [source(Requested(value, "", None, True, True)) for value in also_trained]
     unfolding = Unfolding(event, trips)
     place = _written(event, place_of(event.stack))
-    observed = Observed(event.raised, vanishes, event.saw_backward_pass)
+    observed = Observed(event.raised, vanishes, event.saw_backward_pass, event.is_final)
     call = GradientCall(
         place, unfolding.graph(values), sources, None, observed, *event.framework.arguments(place)
     )
     if event.readings:
         _lend_numbers(event, unfolding, observed)
     call.also_trained, call.gives_zeros = others, event.masked
+    call.stop_shows_intent = event.framework.stop_shows_intent
     for each in sources:  # an array, which the call itself turned into a tensor
         call.graph.sources[each].on_host |= values[each].op == ENTRY and values[each].stack is event.stack
     if recording:
@@ -63,6 +65,14 @@ def describe(
         }
         call.update = Update(place_of(update.stack), taken_for, not any(update.gradients))
         call.expects_none, call.survives_none = None not in update.gradients, True
+    elif event.sources_at:
+        call.implies_sources = call.expects_none = call.survives_none = True
+        given = None if event.sources_at is event.stack else place_of(event.sources_at)
+        call.sources_argument = (
+            None if given in (None, NOWHERE) else given and (given.argument(0, "params") or given)
+        )
+    elif event.expects_none:
+        call.expects_none = True
     elif any(asked.missing for asked in event.sources):
         call.expects_none = place is NOWHERE or trips.is_tested_for_none(place)
     frozen = (stack for stack, variables in event.frozen if any(map(unfolding.includes, variables)))

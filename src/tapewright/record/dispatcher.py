@@ -154,6 +154,20 @@ class Dispatcher:
                 measure()
                 self._wait_for_update()
 
+    def count_call(self) -> None:
+        """For a call that learns its sources only later, and is then given to `judge`."""
+        for listener in self._hearing():
+            listener.count(1)
+
+    def judge(self, call: GradientEvent, measure: Callable[[], None]) -> None:
+        """A call that has been counted, and has no update to wait for."""
+        with self.lock:
+            for witness in self.witnesses:
+                witness.gradient(call)
+            if any([listener.examiner.gradient(call) for listener in self._hearing()]):  # noqa: C419
+                measure()
+                self.release()
+
     def update(self, update: UpdateEvent) -> None:
         with self.lock:
             for witness in self.witnesses:

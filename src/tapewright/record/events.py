@@ -35,6 +35,8 @@ class Requested:
     missing: bool = False
     """Its gradient was None."""
     norm: float | None = None
+    is_derived: bool = False
+    """As in `Source`."""
 
 
 class Readings(Protocol):
@@ -84,6 +86,15 @@ class GradientEvent(Event):
     """In a compiled step, whose runs are not all heard of: which one this is."""
     is_due: bool | None = None
     """Likewise, whether its turn has come to be searched."""
+
+    sources_at: Stack | None = None
+    """For a call that names no sources: where its optimizer was given them, or else the call itself."""
+    expects_none: bool = False
+    """The call itself says that some sources may have no gradient."""
+    since: int = 0
+    """With a scope that is always open: when this forward pass began."""
+    is_final: bool = False
+    """As in `Observed`."""
 
     def forget_numbers(self) -> None:
         """A compiled step has one event for all of its runs."""

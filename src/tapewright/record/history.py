@@ -26,6 +26,8 @@ class History:
     def __init__(self) -> None:
         self.gives_tensor: dict[Stack, bool] = {}
         """For every stack seen: whether the last thing done there gave a tensor or took a value out."""
+        self.spent_at = 0
+        """The framework itself still holds the history of every live value that is newer than this."""
         self._escapes: dict[Stack, deque[Transfer]] = {}
         self._first_escape: dict[Stack, int] = {}
         self._nodes: deque[weakref.ref[Value]] = deque()
@@ -68,7 +70,8 @@ class History:
             reference = self._nodes.popleft()
             if (node := reference()) is None:
                 continue
-            if node.time > horizon or any(tape.owner() is not None for tape in node.tapes):
+            is_held = node.is_live and node.time > self.spent_at
+            if node.time > horizon or is_held or any(tape.owner() is not None for tape in node.tapes):
                 needed.append(reference)
             else:
                 _summarise(node)
@@ -79,12 +82,15 @@ class History:
 
 def _summarise(node: Value) -> None:
     """Parents are older, so they hold summaries already."""
+    if isinstance(node, Variable):  # or each would hold the one that it was copied from, without end
+        node.parents = ()
+        return
     origins: dict[Value, None] = {}
     for parent in node.parents:
         for origin in (parent,) if isinstance(parent, Variable) else parent.parents:
             if isinstance(origin, Variable) and len(origins) < _MAX_ORIGINS:
                 origins[origin] = None
-    node.parents, node.tapes, node.is_summary = tuple(origins), (), True
+    node.parents, node.tapes, node.is_summary = tuple(origins), node.tapes if node.is_live else (), True
     if node.cut_inputs is not None:
         node.cut = node.cut_inputs = None
     if isinstance(node, Call):

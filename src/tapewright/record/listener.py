@@ -33,7 +33,7 @@ class Listener:
             self.report.not_checked.append(item)
 
     def gradient(self, event: GradientEvent) -> bool:
-        self._count(1)
+        self.count(1)
         return self.examiner.gradient(event)
 
     def ran(self, body: Body, caller: Stack, *, is_look: bool) -> bool:
@@ -44,7 +44,7 @@ class Listener:
         runs = self._runs[body] = self._runs.get(body, 0) + 1
         for event in body.events:
             if isinstance(event, GradientEvent):
-                self._count(1)
+                self.count(1)
                 self.examiner.note_run(caller, event)
         if is_look or runs <= RUNS_EXAMINED:
             self.examine(body)
@@ -57,5 +57,5 @@ class Listener:
             elif isinstance(event, UpdateEvent):
                 self.examiner.update(event)
 
-    def _count(self, calls: int) -> None:
+    def count(self, calls: int) -> None:
         self.report.gradient_calls = (self.report.gradient_calls or 0) + calls

@@ -24,6 +24,14 @@ class Patches(ExitStack):
         self.replace(owner, name, hooked(getattr(owner, name), hook))
 
 
+def hide_hooks(error: BaseException) -> None:
+    """Take our frames off the top of its traceback, before a bare `raise`."""
+    traceback = error.__traceback__
+    while traceback and traceback.tb_frame.f_code.co_filename.startswith(HOOK_FOLDERS):
+        traceback = traceback.tb_next
+    error.__traceback__ = traceback
+
+
 def hooked(original: Callable[..., Any], hook: Callable[..., Any]) -> Callable[..., Any]:
     # Taking the original's module also tells AutoGraph that this is library code, not to be converted.
     @functools.wraps(original)
@@ -31,10 +39,7 @@ def hooked(original: Callable[..., Any], hook: Callable[..., Any]) -> Callable[.
         try:
             return hook(original, *args, **kwargs)
         except BaseException as error:
-            traceback = error.__traceback__
-            while traceback and traceback.tb_frame.f_code.co_filename.startswith(HOOK_FOLDERS):
-                traceback = traceback.tb_next
-            error.__traceback__ = traceback
+            hide_hooks(error)
             raise
 
     # Keras reads signatures with `getfullargspec`, which does not follow `__wrapped__`.

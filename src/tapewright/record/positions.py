@@ -19,6 +19,7 @@ from tapewright.source.places import NOWHERE, Place, callee_name, last_name
 from tapewright.source.reading import UnreadableError, parse
 
 _OPERATIONS = (ast.Call, ast.BinOp, ast.UnaryOp, ast.Compare, ast.Subscript, ast.AugAssign)
+DECORATOR = -1
 
 
 class Position(NamedTuple):
@@ -26,6 +27,7 @@ class Position(NamedTuple):
 
     code: CodeType
     offset: int
+    """`DECORATOR` for the decorator of the function."""
     line: int
     origins: Mapping[int, tuple[str, int]] | None = None
     """For code that AutoGraph generated: the file and line that each of its lines stands for."""
@@ -102,7 +104,8 @@ class Syntax:
     def _executing(self, position: Position) -> Place:
         document = self.document(position.code.co_filename)
         nodes = self._nodes_on(document, position.line)
-        node = _node_at(position, nodes)
+        is_decorator = position.offset == DECORATOR
+        node = _decorator(document, nodes) if is_decorator else _node_at(position, nodes)
         return Place(document, node) if node else self._whole_line(document, position.line)
 
     def _original(self, generated: Place, origins: Mapping[int, tuple[str, int]]) -> Place:
@@ -135,6 +138,12 @@ class Syntax:
                     for touched in range(node.lineno, (node.end_lineno or node.lineno) + 1):
                         index[touched].append(node)
         return self._by_line[document].get(line, [])
+
+
+def _decorator(document: Document, nodes: list[Spanned]) -> Spanned | None:
+    """A function's code begins at its first. One that is called is likelier than `staticmethod`."""
+    listed = (each for node in nodes for each in getattr(document.parents.get(node), "decorator_list", ()))
+    return min(listed, key=lambda each: not isinstance(each, ast.Call), default=None)
 
 
 def _text_of(filename: str) -> str:

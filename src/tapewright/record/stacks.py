@@ -9,7 +9,7 @@ from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
-from tapewright.record.positions import Position, Stack
+from tapewright.record.positions import DECORATOR, Position, Stack
 from tapewright.record.values import InLayer
 from tapewright.source.ownership import is_users
 
@@ -26,6 +26,7 @@ class Here(NamedTuple):
     """The frame that the user's innermost one called."""
 
 
+_NOT_BUILT = None, None, ""
 _NOTHING = None, Here(NO_FRAMES, None, None)
 
 
@@ -40,7 +41,7 @@ class Stacks:
         self._stacks: dict[tuple[int, ...], Stack] = {}
         self._generated: dict[str, Mapping[int, tuple[str, int]]] = {}
         self._last: tuple[FrameType | None, Here] = _NOTHING
-        self._built: dict[int, tuple[weakref.ref[Any], Stack]] = {}
+        self._built: dict[int, tuple[weakref.ref[Any], Stack, str]] = {}
 
     def here(self, start: FrameType | None = None, *, remembers: bool = False) -> Here:
         """One that `remembers` keeps a layer's frame until `forget`, to save its next operation a walk."""
@@ -95,10 +96,21 @@ class Stacks:
         line, offset = max(lines)
         return Stack((Position(code, offset, line, self._generated.get(code.co_filename)),))
 
-    def note_built(self, layer: object) -> None:
+    def decorator_of(self, code: CodeType) -> Stack | None:
+        """If the function is the user's."""
+        key = id(code), DECORATOR
+        if key not in self._stacks and self.is_users(code.co_filename):
+            self._stacks[key] = Stack((Position(code, DECORATOR, code.co_firstlineno),))
+        return self._stacks.get(key)
+
+    def built(self, layer: object) -> Stack | None:
+        return self._built.get(id(layer), _NOT_BUILT)[1]
+
+    def note_built(self, layer: object, name: str = "") -> None:
+        """`name` is for a layer that has none of its own."""
         key, built = id(layer), self._built
         if key not in built:
-            built[key] = weakref.ref(layer, lambda _: built.pop(key, None)), self.here().stack
+            built[key] = weakref.ref(layer, lambda _: built.pop(key, None)), self.here().stack, name
 
     def note_generated(self, filename: str, origins: Mapping[int, tuple[str, int]]) -> None:
         self._generated[filename] = origins
@@ -114,8 +126,8 @@ class Stacks:
     def _layer(self, frames: list[FrameType]) -> InLayer:
         layer = frames[0].f_locals.get("self")
         replayed = len(frames) > 1 and frames[-1].f_locals.get("self") is not layer
-        _, built = self._built.get(id(layer), (None, None))
-        return InLayer(str(getattr(layer, "name", "")), built, replayed)
+        _, built, name = self._built.get(id(layer), _NOT_BUILT)
+        return InLayer(name or str(getattr(layer, "name", "")), built, replayed)
 
     def _add_stack(self, key: tuple[int, ...], frames: list[FrameType]) -> Stack:
         if not frames:

@@ -91,19 +91,22 @@ class Unfolding:
     def _describe(self, value: Value, frame: _Frame | None) -> Node:
         place_of, recording = self._syntax.place, self._event.recording
         recorded = self._scope is None or self._scope in value.tapes or bool(frame and frame.node.recorded)
+        if value.cut and value.time < self._event.since:
+            recorded = False  # as an action is, which was chosen before this forward pass
         time = (*frame.node.time[:1], value.time) if frame else (value.time,)
         node = Node(self._kinds.get(value.op, Op.OTHER), place_of(value.stack), time, recorded, value.op)
         node.shape, node.smooth = value.shape, value.smooth
         node.function = self._event.framework.functions.get(value.op, "")
         node.called_at = (frame.node.called_at or frame.node.place) if frame else None
         node.cut_at = place_of(value.cut_stack) if value.cut_stack else None
+        node.paused_at = place_of(value.paused_at) if value.paused_at and value.paused_at.frames else None
         if layer := value.layer:
             built = place_of(layer.built) if layer.built and layer.built.frames else None
             node.layer = LayerUse(layer.name, built, layer.replayed)
         if recording and value in recording.watched:
             node.watched_at = (recording.watched[value][0],)
         if isinstance(value, Variable):
-            node.name, node.is_weight = value.name, value.trainable
+            node.name, node.is_weight = value.name, value.trainable and value.is_weight
             if value.trainable and (recording is None or recording.watches_variables):
                 node.watched_at = ()
         elif isinstance(value, Transfer) and value.op == ESCAPE:

@@ -74,6 +74,10 @@ class Value(_WeaklyReferable):
     """The parents to which `cut` applies, if not to all."""
     cut_stack: Stack | None = None
     """Where the cut is written, if that is not where it ran."""
+    paused_at: Stack | None = None
+    """Where recording was switched off, if that is why it has no scope."""
+    is_live: bool = False
+    """With a scope that is always open: the framework's own graph leads back from it to a variable."""
     is_summary: bool = False
     """It is old, and its parents are now just the variables behind it."""
     time: int = field(default_factory=now)
@@ -85,6 +89,8 @@ class Value(_WeaklyReferable):
 @dataclass(eq=False, repr=False, slots=True)
 class Variable(Value):
     trainable: bool = True
+    is_weight: bool = True
+    """False for an input that was made a variable only to have a gradient taken for it."""
     name: str = ""
     content: Copy | None = None
     """The last assignment, if what was assigned has a history."""

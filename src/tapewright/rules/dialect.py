@@ -17,6 +17,8 @@ class Dialect(Protocol):
     """By the names under which its operations are recorded."""
     functions: Mapping[str, str]
     """Likewise, for `Node.function`."""
+    stop_shows_intent: bool
+    """Its way to stop a gradient has no other use, so whoever writes it means just that."""
 
     def gradient_calls(self, document: Document) -> list[Place]:
         """The calls that take a gradient, going by their syntax alone."""

@@ -49,7 +49,7 @@ class Wording:
         steps = tuple(Related(message, where) for where, message in related.items() if message)
         variables = tuple(names.of_source(self.call, source) for source in fault.sources)
         headline = words.headline or self._headline(fault)
-        level = words.level or level
+        level = "warning" if fault.may_be_meant else words.level or level
         return Finding(
             fault.rule, fault.symptom, headline, words.label, words.help, location, variables, steps, level
         )

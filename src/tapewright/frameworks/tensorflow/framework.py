@@ -34,6 +34,7 @@ class TensorFlow:
     phrases = PHRASES
     kinds: Mapping[str, Op] = KINDS
     functions: Mapping[str, str] = FUNCTIONS
+    stop_shows_intent = True
     gradient_calls = staticmethod(calls.gradient_calls)
     arguments = staticmethod(calls.arguments)
 

@@ -1,0 +1,1 @@
+"""Record a running PyTorch program. `hooks.py` lists the hooks."""

@@ -1,0 +1,122 @@
+"""Record gradient calls: `backward`, which learns its sources later, and `grad`, which names them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from tapewright.frameworks.torch.recording import numbers, passes
+from tapewright.frameworks.torch.recording.by_hand import ByHand
+from tapewright.frameworks.torch.recording.judging import judge
+from tapewright.frameworks.torch.recording.operations import tensors_in
+from tapewright.frameworks.torch.recording.optimizers import Optimizers
+from tapewright.frameworks.torch.recording.passes import Pass
+from tapewright.frameworks.torch.recording.recorder import GRAD_MODE, Recorder
+from tapewright.frameworks.torch.recording.steps import Steps
+from tapewright.record.stacks import Here
+from tapewright.record.values import GRADIENT, TOTAL, Gradient, Value, now
+
+
+def install(recorder: Recorder) -> None:
+    hooks = _Hooks(recorder)
+    recorder.runs["backward"], recorder.runs["autograd.grad"] = hooks.backward, hooks.grad
+
+
+class _Hooks:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder, self._dispatcher = recorder, recorder.dispatcher
+        self._steps = recorder.dispatcher.witness(Steps)
+        self._optimizers = recorder.dispatcher.witness(Optimizers)
+        self._by_hand = ByHand(recorder)
+
+    def backward(
+        self, function: Callable[..., Any], here: Here, targets: Any, *args: Any, **kwargs: Any
+    ) -> Any:
+        quietly = self._recorder.quietly
+        quietly(self._by_hand.settle)
+        self._dispatcher.before_step(here.stack)
+        taken = quietly(self._begin, targets, here)
+        try:
+            result = function(targets, *args, **kwargs)
+        except RuntimeError:
+            if taken and not taken.target.is_live:
+                quietly(self._refused, taken)
+            raise
+        if taken:
+            quietly(self._ended, taken)
+        return result
+
+    def _begin(self, targets: Any, here: Here) -> Pass:
+        recorder, tensors = self._recorder, list(tensors_in([targets]))
+        values = tuple(recorder.value_of(tensor, here) for tensor in tensors)
+        is_live = any(value.is_live for value in values)
+        total = values[0] if len(values) == 1 else Value(TOTAL, values, here.stack, (), is_live=is_live)
+        taken = passes.begin(recorder, total, here.stack)
+        taken.losses = [tensor.detach() for tensor in tensors if tensor.numel() == 1]
+        self._dispatcher.count_call()
+        for watch in recorder.before_backward:
+            watch(taken, tensors)
+        return taken
+
+    def _ended(self, taken: Pass) -> None:
+        with self._dispatcher.lock:
+            self._steps.add(taken)
+        for watch in self._recorder.after_backward:
+            watch(taken)
+        self._recorder.thread.recent.clear()
+        self._recorder.history.spent_at = now()
+
+    def _refused(self, taken: Pass) -> None:
+        """The loss does not require a gradient. No step will follow, so its optimizer has to be inferred."""
+        optimizers, behind = self._optimizers, passes.ancestors(taken.target)
+        held = {trainer: optimizers.sources(each) for each, trainer in list(optimizers.trainers.items())}
+        ready = [trainer for trainer in held if trainer.cleared_at > self._recorder.history.spent_at]
+        used = [trainer for trainer in ready or held if any(each.node in behind for each in held[trainer])]
+        likely = used or ready or list(held)
+        sources = [each for trainer in likely for each in held[trainer]]
+        if not held:
+            leaves = self._recorder.tags.leaves()
+            leaves = [leaf for leaf in leaves if leaf in behind] or leaves
+            sources = [self._steps.source(leaf, leaf.tensor) for leaf in leaves]
+        sources = [each for each in sources if each.trainable] or sources
+        event = taken.event(self._recorder, [replace(each, missing=True) for each in sources])
+        event.sources_at = likely[0].made if len(likely) == 1 else taken.stack
+        judge(self._recorder, event, taken)
+
+    def grad(
+        self, function: Callable[..., Any], here: Here, outputs: Any, inputs: Any, *args: Any, **kwargs: Any
+    ) -> Any:
+        quietly = self._recorder.quietly
+        if not kwargs.get("create_graph"):  # else it is part of a forward pass
+            self._dispatcher.before_step(here.stack)
+        taken = quietly(self._begin, outputs, here)
+        try:
+            gradients = function(outputs, inputs, *args, **kwargs)
+        except RuntimeError:
+            if taken:
+                quietly(self._asked, taken, inputs, None, kwargs, here)
+            raise
+        if taken:
+            quietly(self._asked, taken, inputs, gradients, kwargs, here)
+        return gradients
+
+    def _asked(self, taken: Pass, inputs: Any, results: Any, options: dict[str, Any], here: Here) -> None:
+        recorder, tensors = self._recorder, list(tensors_in([inputs]))
+        sources = [self._steps.source(recorder.value_of(tensor, here), tensor) for tensor in tensors]
+        if results is not None and len(results) != len(sources):  # it was given edges of the graph
+            return
+        gradients, is_in_graph = results or [None] * len(sources), bool(options.get("create_graph"))
+        for source, gradient in zip(sources, gradients, strict=True):
+            source.missing = source.node not in taken.reached if results is None else gradient is None
+            if isinstance(gradient, torch.Tensor) and recorder.tags.get(gradient) is None:
+                value = Gradient(GRADIENT, (taken.target,), here.stack, sources=(source.node,))
+                recorder.add(value, here, gradient).tapes = (GRAD_MODE,) if is_in_graph else ()
+        if not is_in_graph:
+            for source, norm in zip(sources, numbers.norms(list(gradients)), strict=True):
+                source.norm = norm
+        event = taken.event(recorder, sources)
+        event.expects_none = bool(options.get("allow_unused"))
+        judge(self._recorder, event, taken)

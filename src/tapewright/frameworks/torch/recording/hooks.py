@@ -1,0 +1,47 @@
+"""Put the hooks in, one ability at a time, so that one that fails costs only itself."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import torch
+
+from tapewright.frameworks.torch.recording import (
+    gradients,
+    judging,
+    leaves,
+    lifetimes,
+    mode,
+    modules,
+    optimizers,
+    pauses,
+    transfers,
+)
+from tapewright.frameworks.torch.recording.recorder import Recorder
+
+_ESSENTIAL: list[Callable[[Recorder], None]] = [
+    transfers.install,
+    leaves.install,
+    modules.install,
+    optimizers.install,
+    gradients.install,
+]
+# The rest, each under what cannot be seen without it.
+_OTHERS: dict[str, Callable[[Recorder], None]] = {
+    "where gradients are switched off": pauses.install,
+    "custom functions and checkpoints": pauses.install_functions,
+    "the numbers of a step": judging.install,
+    "what changes from step to step": lifetimes.install,
+}
+
+
+def hook_torch(recorder: Recorder) -> None:
+    for install in _ESSENTIAL:
+        install(recorder)
+    for what, install in _OTHERS.items():
+        try:
+            install(recorder)
+        except (AttributeError, KeyError, RuntimeError, TypeError) as error:
+            reason = f"with torch {torch.__version__}, tapewright cannot see {what} ({error})"
+            recorder.dispatcher.cannot_see_at_all(reason)
+    mode.install(recorder)

@@ -1,0 +1,68 @@
+"""Record where modules are built, and name their parameters as the user would."""
+
+from __future__ import annotations
+
+import ast
+import weakref
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+from torch.nn.modules import module as registry
+
+from tapewright.frameworks.torch.recording.recorder import Recorder
+from tapewright.frameworks.torch.recording.tags import Leaf
+from tapewright.record.witnesses import Witness
+
+_DEEPEST_NESTING = 32
+
+
+class _Holder(NamedTuple):
+    module: weakref.ref[Any]
+    attribute: str
+
+
+class Names(Witness):
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._holders: dict[int, tuple[weakref.ref[Any], _Holder]] = {}
+
+    def note_held(self, module: Any, attribute: str, part: Any) -> None:
+        holders, key = self._holders, id(part)
+        if part is not None and not torch.compiler.is_compiling() and key not in holders:
+            watch = weakref.ref(part, lambda _: holders.pop(key, None))
+            holders[key] = watch, _Holder(weakref.ref(module), attribute)
+
+    def holder_of(self, part: Any) -> tuple[Any, str]:
+        """The first module that registered a parameter or a module, and under which name."""
+        _, holder = self._holders.get(id(part), (None, None))
+        return (holder.module(), holder.attribute) if holder else (None, "")
+
+    def name(self, leaf: Leaf, tensor: Any) -> None:
+        """Not before it is trained, when its module has found its place in the whole."""
+        path: list[str] = []
+        while (held := self.holder_of(tensor))[0] is not None and len(path) < _DEEPEST_NESTING:
+            tensor = held[0]
+            path.append(held[1])
+        if path:
+            leaf.name = ".".join([self._root_name(tensor), *reversed(path)])
+
+    def _root_name(self, module: Any) -> str:
+        dispatcher = self._recorder.dispatcher
+        built = dispatcher.stacks.built(module)
+        for place in reversed(dispatcher.syntax.place(built).stack if built else []):
+            if isinstance(place.parent, ast.Assign):
+                return place.at(place.parent.targets[0]).code.removeprefix("self.")
+        return type(module).__name__
+
+
+def install(recorder: Recorder) -> None:
+    def built(original: Callable[..., None], module: Any, *args: Any, **kwargs: Any) -> None:
+        original(module, *args, **kwargs)
+        recorder.quietly(recorder.dispatcher.stacks.note_built, module, type(module).__name__)
+
+    names = Names(recorder)
+    recorder.dispatcher.witnesses.append(names)
+    recorder.wrap(torch.nn.Module, "__init__", built)
+    recorder.patches.enter_context(registry.register_module_parameter_registration_hook(names.note_held))
+    recorder.patches.enter_context(registry.register_module_module_registration_hook(names.note_held))

@@ -1,0 +1,160 @@
+"""Record what each optimizer holds, when it clears its gradients, and when it steps."""
+
+from __future__ import annotations
+
+import sys
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from types import FrameType
+from typing import Any
+
+import torch
+from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
+
+from tapewright.frameworks.torch.recording import numbers, passes
+from tapewright.frameworks.torch.recording.judging import judge
+from tapewright.frameworks.torch.recording.recorder import Recorder
+from tapewright.frameworks.torch.recording.steps import Steps, Trainer
+from tapewright.frameworks.torch.recording.tags import Leaf
+from tapewright.record.events import Requested
+from tapewright.record.patches import hooked
+from tapewright.record.stacks import NO_FRAMES, Here
+from tapewright.record.values import now
+from tapewright.record.witnesses import Witness
+
+_NOWHERE = Here(NO_FRAMES, None, None)
+
+
+class _Stepping(threading.local):
+    frame: FrameType | None = None
+    """That of the outermost `step` which is running. One optimizer may wrap another."""
+
+
+class Optimizers(Witness):
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder, self._steps = recorder, recorder.dispatcher.witness(Steps)
+        self._stepping = _Stepping()
+        self.trainers: weakref.WeakKeyDictionary[Any, Trainer] = weakref.WeakKeyDictionary()
+
+    def trainer(self, optimizer: Any) -> Trainer:
+        """One that is older than the recording was made nowhere."""
+        return self.trainers.get(optimizer) or self.trainers.setdefault(optimizer, Trainer(NO_FRAMES))
+
+    def sources(self, optimizer: Any) -> list[Requested]:
+        return [self._source(tensor) for tensor in parameters(optimizer)]
+
+    def _source(self, tensor: Any) -> Requested:
+        return self._steps.source(self._hold(tensor), tensor, missing=tensor.grad is None)
+
+    def _hold(self, tensor: Any) -> Leaf:
+        leaf = self._recorder.tags.get(tensor)
+        if not isinstance(leaf, Leaf):
+            leaf = self._recorder.leaf(tensor, Here(leaf.stack, None, None) if leaf else _NOWHERE)
+        leaf.is_held = leaf.is_weight = True
+        leaf.trainable = leaf.is_live = tensor.requires_grad
+        return leaf
+
+    def adding(self, original: Callable[..., None], optimizer: Any, param_group: Any) -> None:
+        here = self._recorder.here()
+        try:
+            self._recorder.muting(original, optimizer, param_group)
+        except ValueError:
+            self._recorder.quietly(self._refused, param_group["params"], here)
+            raise
+        self._recorder.quietly(self._added, optimizer, here)
+
+    def _added(self, optimizer: Any, here: Here) -> None:
+        self.trainers.setdefault(optimizer, Trainer(here.stack))
+        for tensor in optimizer.param_groups[-1]["params"]:
+            self._hold(tensor)
+
+    def _refused(self, given: Iterable[Any], here: Here) -> None:
+        """An optimizer takes only leaves."""
+        for tensor in given:
+            if isinstance(tensor, torch.Tensor) and not tensor.is_leaf:
+                value = self._recorder.value_of(tensor, here)
+                source = Requested(value, "", value.shape, False, False, missing=True, is_derived=True)
+                taken = passes.begin(self._recorder, value, here.stack)
+                event = taken.event(self._recorder, [source])
+                event.sources_at = here.stack
+                judge(self._recorder, event, taken)
+
+    def clearing(self, original: Callable[..., None], owner: Any, *args: Any, **kwargs: Any) -> None:
+        """For the `zero_grad` of an optimizer or of a module."""
+        self._recover()
+        self._recorder.muting(original, owner, *args, **kwargs)
+        self._recorder.quietly(self._cleared, owner)
+
+    def _cleared(self, owner: Any) -> None:
+        time, is_module = now(), isinstance(owner, torch.nn.Module)
+        if not is_module:
+            self.trainer(owner).cleared_at = time
+        for tensor in owner.parameters() if is_module else parameters(owner):
+            if isinstance(leaf := self._recorder.tags.get(tensor), Leaf):
+                leaf.cleared_at = time
+
+    def before_step(self, optimizer: Any, args: Any, kwargs: Any) -> Any:
+        if torch.compiler.is_compiling():
+            return None
+        self._recover()
+        if self._stepping.frame is not None:
+            return None
+        self._stepping.frame = sys._getframe(1)
+        self._recorder.mute()
+        if len(args) > 1 and callable(args[1]):
+            return (args[0], self._heard(args[1]), *args[2:]), kwargs
+        return (
+            (args, kwargs | {"closure": self._heard(closure)}) if (closure := kwargs.get("closure")) else None
+        )
+
+    def _heard(self, closure: Callable[[], Any]) -> Callable[[], Any]:
+        """The forward and the backward pass may run inside the step."""
+
+        def run(_: object) -> Any:
+            frame, self._stepping.frame = self._stepping.frame, None
+            self._recorder.listen()
+            loss = closure()
+            self._stepping.frame = frame
+            self._recorder.mute()
+            return loss
+
+        return hooked(lambda: None, run)
+
+    def after_step(self, optimizer: Any, args: Any, kwargs: Any) -> None:
+        if not torch.compiler.is_compiling() and self._stepping.frame is sys._getframe(1):
+            self._stepping.frame = None
+            self._recorder.quietly(self._stepped, optimizer)
+            self._recorder.listen()
+
+    def _stepped(self, optimizer: Any) -> None:
+        held = self.sources(optimizer)
+        for source, norm in zip(held, numbers.norms([t.grad for t in parameters(optimizer)]), strict=True):
+            source.norm = norm
+        with self._recorder.dispatcher.lock:
+            self._steps.step(self.trainer(optimizer), held)
+
+    def _recover(self) -> None:
+        """After a step that raised an error, which no hook hears of."""
+        if self._stepping.frame is not None:
+            frame: FrameType | None = sys._getframe(1)
+            while frame is not None and frame is not self._stepping.frame:
+                frame = frame.f_back
+            if frame is None:
+                self._stepping.frame = None
+                self._recorder.listen()
+
+
+def parameters(optimizer: Any) -> Iterator[Any]:
+    return (tensor for group in optimizer.param_groups for tensor in group["params"])
+
+
+def install(recorder: Recorder) -> None:
+    witnesses = recorder.dispatcher.witnesses
+    witnesses.append(Steps(recorder))
+    witnesses.append(optimizers := Optimizers(recorder))
+    recorder.wrap(torch.optim.Optimizer, "add_param_group", optimizers.adding)
+    recorder.wrap(torch.optim.Optimizer, "zero_grad", optimizers.clearing)
+    recorder.wrap(torch.nn.Module, "zero_grad", optimizers.clearing)
+    recorder.patches.enter_context(register_optimizer_step_pre_hook(optimizers.before_step))
+    recorder.patches.enter_context(register_optimizer_step_post_hook(optimizers.after_step))
