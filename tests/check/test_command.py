@@ -11,7 +11,7 @@ import pytest
 
 from tapewright.rules import RULES
 
-PREDICT, ROUND = RULES["predict"].bad, RULES["no-gradient-op"].bad
+PREDICT, ROUND = (RULES[name].guides["TensorFlow"].bad for name in ("predict", "no-gradient-op"))
 
 
 @pytest.fixture

@@ -27,7 +27,9 @@ def describe(fault, wording):
     return Words("it may be zero", "add an epsilon.", headline="a logarithm is taken")
 
 
-RULE = Rule("bare-log", "A logarithm.", "", (), "", describe, find, level="warning")
+RULE = Rule(
+    name="bare-log", summary="A logarithm.", guides={}, describe=describe, find=find, level="warning"
+)
 """
 PROGRAM = """import tensorflow as tf
 w = tf.Variable(1.0)

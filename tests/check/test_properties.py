@@ -16,7 +16,8 @@ from tapewright.source.magics import plain_python
 seeded = settings(derandomize=True, deadline=None, max_examples=80, database=None)
 
 PROGRAMS = [path.read_text() for path in sorted((Path(__file__).parents[1] / "corpus").glob("*/*.py"))]
-SOURCES = PROGRAMS + [example for rule in RULES.values() for example in (rule.bad, rule.good)]
+GUIDES = [guide for rule in RULES.values() for guide in rule.guides.values()]
+SOURCES = PROGRAMS + [example for guide in GUIDES for example in (guide.bad, guide.good)]
 CUTS = {
     "{}.numpy()": "host-escape",
     "np.tanh({})": "host-escape",

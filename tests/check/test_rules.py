@@ -1,4 +1,4 @@
-"""Each rule's one definition must be true under TensorFlow, found by `check`, and current in the docs."""
+"""Each rule's one definition must be true in each framework, found by `check`, and current in the docs."""
 
 import runpy
 from pathlib import Path
@@ -7,41 +7,46 @@ import pytest
 
 from tapewright import trace
 from tapewright.rules import ALL_RULES, RULES, pages
+from tapewright.rules.guide import TENSORFLOW
 
-every_rule = pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
+
+def every_guide(rules):
+    guides = {f"{r.name}-{name}": (r, guide) for r in rules for name, guide in r.guides.items()}
+    return pytest.mark.parametrize(("rule", "guide"), guides.values(), ids=guides)
 
 
 def rules_in(report):
     return [finding.rule for finding in report.findings + report.warnings]
 
 
-def rules_under_tensorflow(source, path):
+def rules_when_run(source, path):
     path.write_text(source)
     with trace() as report:
         runpy.run_path(str(path))
     return rules_in(report)
 
 
-@every_rule
-def test_the_examples_under_tensorflow(rule, tmp_path, capsys):
-    assert rules_under_tensorflow(rule.good, tmp_path / "good.py") == []
-    if rule.find is None or rule.name in ("discarded-result", "no-sources"):  # these print their gradients
+@every_guide(RULES.values())
+def test_the_examples_when_run(rule, guide, tmp_path, capsys):
+    assert rules_when_run(guide.good, tmp_path / "good.py") == []
+    is_a_cut = rule.find is None or rule.name in ("discarded-result", "no-sources")
+    if is_a_cut and guide is rule.guides.get(TENSORFLOW):  # these print their gradients
         assert "Tensor" in (gradients := capsys.readouterr().out)
         assert "None" not in gradients
-    assert rules_under_tensorflow(rule.bad, tmp_path / "bad.py") == [rule.name]
+    assert rules_when_run(guide.bad, tmp_path / "bad.py") == [rule.name]
 
 
-@every_rule
-def test_the_examples_under_check(rule, check):
-    assert rules_in(check(rule.good)) == []
-    assert rules_in(check(rule.bad)) == ([] if rule.needs_running else [rule.name])
+@every_guide(RULES.values())
+def test_the_examples_under_check(rule, guide, check):
+    assert rules_in(check(guide.good)) == []
+    assert rules_in(check(guide.bad)) == ([] if guide.needs_running else [rule.name])
 
 
-@pytest.mark.parametrize("name", sorted(ALL_RULES.keys() - RULES.keys()))
-def test_the_examples_of_comments(name, check):
-    good, bad = check(ALL_RULES[name].good), check(ALL_RULES[name].bad)
+@every_guide(rule for name, rule in ALL_RULES.items() if name not in RULES)
+def test_the_examples_of_comments(rule, guide, check):
+    good, bad = check(guide.good), check(guide.bad)
     assert (good.findings, good.warnings) == ([], [])
-    assert [warning.rule for warning in bad.warnings] == [name]
+    assert [warning.rule for warning in bad.warnings] == [rule.name]
 
 
 def test_the_manual_is_current():

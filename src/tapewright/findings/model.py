@@ -55,6 +55,8 @@ class Finding:
     variables: tuple[str, ...] = ()
     related: tuple[Related, ...] = ()
     level: Level = "error"
+    framework: str | None = field(default=None, compare=False)
+    """The one in whose words it is told, such as "PyTorch". None for a finding about a comment."""
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from tapewright.rules.pages import explanation
 def render(report: Report) -> str:
     found = [*report.findings, *report.warnings]
     levels = {finding.rule: finding.level for finding in found}
-    rules = [_rule(rule_named(name), levels[name]) for name in sorted(levels)]
+    rules = [_rule(rule_named(name), levels[name], _framework(name, found)) for name in sorted(levels)]
     notifications = [
         {
             "level": "warning",
@@ -47,12 +47,21 @@ def render(report: Report) -> str:
     return json.dumps(log, indent=2) + "\n"
 
 
-def _rule(rule: RuleText, level: Level) -> dict[str, object]:
+def _framework(rule: str, found: list[Finding]) -> str | None:
+    """A log describes a rule once, so one that was found in several frameworks speaks for them all."""
+    frameworks = {finding.framework for finding in found if finding.rule == rule}
+    return frameworks.pop() if len(frameworks) == 1 else None
+
+
+def _rule(rule: RuleText, level: Level, framework: str | None) -> dict[str, object]:
+    guides = {name: guide for name, guide in rule.guides.items() if framework in (name, None)}
+    remedies = dict.fromkeys(remedy for guide in guides.values() for remedy in guide.remedies)
+    openings = {guide.paragraphs[0] for guide in guides.values()}
     return {
         "id": rule.name,
-        "shortDescription": _message(rule.summary),
-        "fullDescription": _message(rule.paragraphs[0]),
-        "help": {**_message("\n".join(rule.remedies)), "markdown": _literal(explanation(rule))},
+        "shortDescription": _message(rule.summary_for(framework)),
+        "fullDescription": _message(openings.pop() if len(openings) == 1 else rule.summary),
+        "help": {**_message("\n".join(remedies)), "markdown": _literal(explanation(rule, framework))},
         "defaultConfiguration": {"level": level},
     }
 

@@ -2,50 +2,48 @@
 
 from __future__ import annotations
 
-import textwrap
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from tapewright.analysis import Fault, Flow
 from tapewright.findings import Level
+from tapewright.rules.guide import TENSORFLOW, Guide
 from tapewright.rules.wording import Wording, Words
 
 F = TypeVar("F", bound=Fault)
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, kw_only=True)
 class RuleText:
     name: str
     summary: str
-    """One sentence."""
-    explanation: str
-    """Markdown paragraphs, indented as in the source."""
-    remedies: tuple[str, ...]
-    example: str
-    """A whole program as a diff: `- ` marks the lines that have the fault, `+ ` those that mend it."""
+    """One sentence, in no framework's words."""
+    guides: Mapping[str, Guide] = field(default_factory=dict)
+    """For each framework to which the rule applies."""
 
-    @property
-    def paragraphs(self) -> list[str]:
-        return [" ".join(paragraph.split()) for paragraph in self.explanation.strip().split("\n\n")]
+    # The short form of a rule that has a guide for TensorFlow alone.
+    explanation: str = ""
+    remedies: tuple[str, ...] = ()
+    example: str = ""
+    needs_running: bool = False
 
-    @property
-    def diff(self) -> str:
-        return textwrap.dedent(self.example).strip("\n") + "\n"
+    def __post_init__(self) -> None:
+        if self.example:
+            guide = Guide(self.explanation, self.remedies, self.example, needs_running=self.needs_running)
+            self.guides = {**self.guides, TENSORFLOW: guide}
+        self.remedies = self.remedies_for(TENSORFLOW)
 
-    @property
-    def bad(self) -> str:
-        return self._without("+")
+    def summary_for(self, framework: str | None) -> str:
+        guide = self.guides.get(framework or "")
+        return (guide and guide.summary) or self.summary
 
-    @property
-    def good(self) -> str:
-        return self._without("-")
-
-    def _without(self, mark: str) -> str:
-        return "".join(f"{line[2:]}\n" for line in self.diff.splitlines() if not line.startswith(mark))
+    def remedies_for(self, framework: str | None) -> tuple[str, ...]:
+        guide = self.guides.get(framework or "")
+        return guide.remedies if guide else ()
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Rule(RuleText, Generic[F]):
     """One about training. A rule with evidence of its own keeps it in a subclass of `Fault`."""
 
@@ -53,5 +51,3 @@ class Rule(RuleText, Generic[F]):
     find: Callable[[Flow], Iterable[F]] | None = None
     """None for a rule whose faults come from the search for cuts."""
     level: Level = "error"
-    needs_running: bool = False
-    """The source alone does not show the fault of its example."""

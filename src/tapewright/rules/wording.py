@@ -50,8 +50,9 @@ class Wording:
         variables = tuple(names.of_source(self.call, source) for source in fault.sources)
         headline = words.headline or self._headline(fault)
         level = "warning" if fault.may_be_meant else words.level or level
+        said = headline, words.label, words.help
         return Finding(
-            fault.rule, fault.symptom, headline, words.label, words.help, location, variables, steps, level
+            fault.rule, fault.symptom, *said, location, variables, steps, level, self.phrases.framework
         )
 
     def earlier_value(self, fault: Fault) -> Step:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from tapewright.frameworks.tensorflow.equivalents import tensorflow_equal
 from tapewright.graph import Op
 from tapewright.graph.facts.logits import Taker
+from tapewright.rules.guide import TENSORFLOW
 from tapewright.rules.phrases import Phrases
 from tapewright.source.places import Place, callee_name
 
@@ -22,7 +23,7 @@ def _avoid_copy(place: Place, tensor: str) -> str:
 
 
 PHRASES = Phrases(
-    framework="TensorFlow",
+    framework=TENSORFLOW,
     recorder="tape",
     recorded="inside the tape's `with` block",
     watch="call `{owner}.watch({source})` at the top of the `with` block",

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from tapewright.graph import Op
 from tapewright.graph.facts.logits import Taker
+from tapewright.rules.guide import PYTORCH
 from tapewright.rules.phrases import Phrases
 
 _STRAIGHT_THROUGH = "keep the value but pass the gradient with `x + (hard - x).detach()`"
 
 PHRASES = Phrases(
-    framework="PyTorch",
+    framework=PYTORCH,
     recorder="graph",
     recorded="with gradients on",
     watch="call `{source}.requires_grad_()` before it is used",

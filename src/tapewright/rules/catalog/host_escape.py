@@ -3,6 +3,7 @@ import ast
 from tapewright.analysis import Cause, Fault
 from tapewright.analysis.cuts import is_numpy_call
 from tapewright.rules import escapes
+from tapewright.rules.guide import PYTORCH, TENSORFLOW, Guide
 from tapewright.rules.rule import Rule
 from tapewright.rules.wording import Wording, Words, operand
 from tapewright.source.places import callee_name
@@ -29,8 +30,40 @@ def describe(fault: Fault, wording: Wording) -> Words:
     return Words(f"{wording.stops}: this value leaves {phrases.framework}", help, escapes.way_back(fault))
 
 
-RULE = Rule(
-    name="host-escape",
+FOR_PYTORCH = Guide(
+    summary="A value leaves PyTorch for NumPy or Python on its way to the loss.",
+    explanation="""
+        Autograd follows PyTorch operations and nothing else. `.item()`, `.tolist()`, `.numpy()`, `float()`
+        and the functions of `math` all copy the numbers out. When the result comes back, it is a new tensor
+        with no history.
+
+        If every path to the loss goes this way, `backward` raises "does not require grad". Putting
+        `requires_grad=True` on the new tensor ends the error and trains nothing. If only one term goes this
+        way, training goes on and that term has no effect. Values that are logged, acted on or used as a
+        target may leave freely.
+    """,
+    remedies=(
+        "Keep the tensor, and use PyTorch's equal of each NumPy or `math` call: `torch.mean`, `torch.log`, "
+        "`torch.stack`.",
+        "Where one helper serves both acting and learning, return the tensor and call `.item()` in the "
+        "callers that need a number.",
+        "If the work must stay in NumPy, supply its derivative in a `torch.autograd.Function`.",
+    ),
+    example="""
+          import torch
+
+          model = torch.nn.Linear(3, 1)
+          optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+
+          errors = model(torch.randn(8, 3)) - 1.0
+        - loss = torch.tensor(errors.square().mean().item(), requires_grad=True)
+        + loss = errors.square().mean()
+          loss.backward()
+          optimizer.step()
+    """,
+)
+
+FOR_TENSORFLOW = Guide(
     summary="A value leaves TensorFlow for NumPy or Python on its way to the loss.",
     explanation="""
         A tape records TensorFlow operations and nothing else. `.numpy()`, `float()`, a NumPy or `math`
@@ -61,5 +94,11 @@ RULE = Rule(
         +     loss = tf.reduce_mean(errors**2)
           print(tape.gradient(loss, model.trainable_weights))
     """,
+)
+
+RULE = Rule(
+    name="host-escape",
+    summary="A value leaves the framework for NumPy or Python on its way to the loss.",
+    guides={PYTORCH: FOR_PYTORCH, TENSORFLOW: FOR_TENSORFLOW},
     describe=describe,
 )

@@ -1,4 +1,5 @@
 from tapewright.analysis import Fault
+from tapewright.rules.guide import TENSORFLOW, Guide
 from tapewright.rules.rule import Rule
 from tapewright.rules.wording import Wording, Words, operand
 
@@ -11,9 +12,7 @@ def describe(fault: Fault, wording: Wording) -> Words:
     )
 
 
-RULE = Rule(
-    name="host-function",
-    summary="A value passes through NumPy code wrapped as a TensorFlow operation.",
+FOR_TENSORFLOW = Guide(
     explanation="""
         `tf.numpy_function` lets a graph call NumPy, but has no gradient. `tf.py_function` differentiates
         the TensorFlow operations in its body, and gives zeros when the body works in NumPy.
@@ -34,5 +33,11 @@ RULE = Rule(
               loss = tf.reduce_sum(tf.square(wave))
           print(tape.gradient(loss, phase))
     """,
+)
+
+RULE = Rule(
+    name="host-function",
+    summary="A value passes through NumPy code wrapped as a TensorFlow operation.",
+    guides={TENSORFLOW: FOR_TENSORFLOW},
     describe=describe,
 )

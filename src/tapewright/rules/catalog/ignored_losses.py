@@ -5,6 +5,7 @@ from tapewright.analysis import Fault, Flow
 from tapewright.analysis.lines import Lines
 from tapewright.graph import Edge, Node, Op, downstream, upstream
 from tapewright.graph.facts.layers import Penalty
+from tapewright.rules.guide import TENSORFLOW, Guide
 from tapewright.rules.rule import Rule
 from tapewright.rules.wording import Step, Wording, Words
 from tapewright.source.places import NOWHERE, Place
@@ -78,9 +79,7 @@ def _loss_line(flow: Flow) -> Place | None:
     return None
 
 
-RULE = Rule(
-    name="ignored-losses",
-    summary="A layer's regulariser or `add_loss` term never joins the loss.",
+FOR_TENSORFLOW = Guide(
     explanation="""
         A regulariser does nothing by itself. Keras collects its penalty, and every term given to
         `add_loss`, in `model.losses`, and only `fit`'s own step adds that list to the loss. A hand-written
@@ -110,6 +109,12 @@ RULE = Rule(
           gradients = tape.gradient(loss, model.trainable_weights)
           keras.optimizers.SGD().apply(gradients, model.trainable_weights)
     """,
+)
+
+RULE = Rule(
+    name="ignored-losses",
+    summary="A layer's regulariser or `add_loss` term never joins the loss.",
+    guides={TENSORFLOW: FOR_TENSORFLOW},
     describe=describe,
     find=find,
     level="warning",

@@ -2,6 +2,7 @@ import ast
 
 from tapewright.analysis import Fault
 from tapewright.rules import escapes
+from tapewright.rules.guide import TENSORFLOW, Guide
 from tapewright.rules.rule import Rule
 from tapewright.rules.wording import Wording, Words
 
@@ -16,9 +17,7 @@ def describe(fault: Fault, wording: Wording) -> Words:
     return Words(label, help, escapes.way_back(fault))
 
 
-RULE = Rule(
-    name="predict",
-    summary="The loss is computed from `predict`, which returns a NumPy array.",
+FOR_TENSORFLOW = Guide(
     explanation="""
         `predict` and `predict_on_batch` are for inference. They run the model outside the tape and return
         NumPy arrays, so nothing computed from the result has a gradient with respect to the model or its
@@ -43,5 +42,11 @@ RULE = Rule(
               loss = -tf.reduce_mean(tf.nn.log_softmax(logits)[:, 0])
           print(tape.gradient(loss, policy.trainable_weights))
     """,
+)
+
+RULE = Rule(
+    name="predict",
+    summary="The loss is computed from `predict`, which returns a NumPy array.",
+    guides={TENSORFLOW: FOR_TENSORFLOW},
     describe=describe,
 )

@@ -3,6 +3,7 @@ from dataclasses import dataclass
 
 from tapewright.analysis import Fault, Flow
 from tapewright.graph.facts.traces import FrozenCounter, FrozenDraw, FrozenValue
+from tapewright.rules.guide import TENSORFLOW, Guide
 from tapewright.rules.rule import Rule
 from tapewright.rules.wording import Wording, Words
 
@@ -64,9 +65,7 @@ def find(flow: Flow) -> Iterator[Stale]:
         yield Stale(RULE.name, "silent", value.changed_at or value.read_at or call.place, [], frozen=value)
 
 
-RULE = Rule(
-    name="stale-trace",
-    summary="A Python value is frozen into a compiled function while the program goes on changing it.",
+FOR_TENSORFLOW = Guide(
     explanation="""
         A `tf.function`, and the step that `fit` compiles, run their Python once and replay the operations.
         A number, flag, array or model that they read from a global, a closure or an attribute stays as it
@@ -107,6 +106,12 @@ RULE = Rule(
           for _ in range(10):
               step()
     """,
+)
+
+RULE = Rule(
+    name="stale-trace",
+    summary="A Python value is frozen into a compiled function while the program goes on changing it.",
+    guides={TENSORFLOW: FOR_TENSORFLOW},
     describe=describe,
     find=find,
     level="warning",
