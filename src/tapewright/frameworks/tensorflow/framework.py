@@ -67,6 +67,9 @@ class TensorFlow:
 
         return tensors
 
+    def owns(self, value: object) -> bool:
+        return any(str(cls.__module__).partition(".")[0] in self.modules for cls in type(value).__mro__)
+
     def differentiable(self, loss: Callable[[], Any], known: list[Any]) -> Callable[[list[Any]], list[Any]]:
         from tapewright.frameworks.tensorflow import probing
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from importlib import import_module
 from pathlib import Path
 from types import CodeType
 from typing import TYPE_CHECKING, Any
@@ -49,7 +50,14 @@ class PyTorch:
         return edits
 
     def tensors(self) -> Tensors:
-        raise NotImplementedError
+        from tapewright.frameworks.torch.trials import tensors
+
+        return tensors
+
+    def owns(self, value: object) -> bool:
+        return any(str(cls.__module__).partition(".")[0] in self.modules for cls in type(value).__mro__)
 
     def differentiable(self, loss: Callable[[], Any], known: list[Any]) -> Callable[[list[Any]], list[Any]]:
-        raise NotImplementedError
+        probing = import_module("tapewright.frameworks.torch.probing")
+        differentiate: Callable[[list[Any]], list[Any]] = probing.differentiable(loss, known)
+        return differentiate
