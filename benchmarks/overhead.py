@@ -100,13 +100,13 @@ class Loop:
         assert self.process.returncode == 0
 
 
-def slowdown(script, mode, launches, rounds, turns, steps):
+def slowdown(script, mode, rival, launches, rounds, turns, steps):
     """In a round the processes take several short turns, so that a change in the machine's speed hits all."""
     ways = {
         "plain": (PLAIN,),
         "plain again": (PLAIN,),
         "run": (TRACED,),
-        "check_numerics": (PLAIN, "checked"),
+        rival: (PLAIN, "checked"),
     }
     seconds = {name: [] for name in ways}
     order = random.Random(0)
@@ -116,7 +116,7 @@ def slowdown(script, mode, launches, rounds, turns, steps):
             spent = dict.fromkeys(loops, 0.0)
             for turn in range(turns):
                 for name in order.sample(list(loops), len(loops)):
-                    if name != "check_numerics":
+                    if name != rival:
                         spent[name] += loops[name].run(steps)[0] / (turns * steps)
                     elif turn == 0:  # it is so slow that one turn tells
                         spent[name] += loops[name].run(steps)[0] / steps
@@ -131,8 +131,8 @@ def slowdown(script, mode, launches, rounds, turns, steps):
         print(f"  {name:15} {median:.3f} ({low:.3f} to {high:.3f}); in all {sum(times) / sum(plain):.3f}")
 
 
-def memory(script):
-    for mode, steps in (("eager", 2_000), ("compiled", 20_000)):
+def memory(script, first_steps):
+    for mode, steps in first_steps.items():
         loop = Loop(TRACED, script, mode)
         early, late = loop.run(steps)[1], loop.run(9 * steps)[1]
         loop.close()
@@ -159,14 +159,17 @@ def main():
             path.write_text(text)
             return path
 
+        def beside_check_numerics(mode, **sizes):
+            slowdown(saved(LOOP), mode, "check_numerics", **sizes)
+
         parts = {
-            "eager": lambda: slowdown(saved(LOOP), "eager", launches=4, rounds=10, turns=10, steps=5),
-            "by-hand": lambda: slowdown(saved(LOOP), "by-hand", launches=4, rounds=10, turns=10, steps=5),
-            "compiled": lambda: slowdown(saved(LOOP), "compiled", launches=8, rounds=10, turns=10, steps=20),
-            "long": lambda: slowdown(saved(LOOP), "compiled", launches=3, rounds=12, turns=20, steps=50),
-            "fit": lambda: slowdown(saved(LOOP), "fit", launches=2, rounds=15, turns=2, steps=2),
+            "eager": lambda: beside_check_numerics("eager", launches=4, rounds=10, turns=10, steps=5),
+            "by-hand": lambda: beside_check_numerics("by-hand", launches=4, rounds=10, turns=10, steps=5),
+            "compiled": lambda: beside_check_numerics("compiled", launches=8, rounds=10, turns=10, steps=20),
+            "long": lambda: beside_check_numerics("compiled", launches=3, rounds=12, turns=20, steps=50),
+            "fit": lambda: beside_check_numerics("fit", launches=2, rounds=15, turns=2, steps=2),
             "startup": lambda: startup(saved(ONE_GRADIENT)),
-            "memory": lambda: memory(saved(LOOP)),
+            "memory": lambda: memory(saved(LOOP), {"eager": 2_000, "compiled": 20_000}),
             "graph": lambda: subprocess.run(
                 [*PLAIN, saved(DEEP_GRAPH)], check=True, stderr=subprocess.DEVNULL
             ),

@@ -67,7 +67,8 @@ def _faults(flow: Flow, terms: Terms) -> Iterator[Fault]:
 def _unless_resting(call: GradientCall, faults: Iterator[Fault]) -> Iterator[Fault]:
     """A part of what an optimizer holds may wait for a later phase, so only the program's end can tell."""
     for fault in faults:
-        if not (call.implies_sources and fault.symptom == "some-none" and fault.rule in _HOLDS_STILL):
+        may_rest = fault.rule in _HOLDS_STILL or roles.is_experience(fault.way)
+        if not (call.implies_sources and fault.symptom == "some-none" and may_rest):
             yield fault
         elif call.observed is None or call.observed.is_final:
             yield replace(fault, may_be_meant=True)
@@ -154,7 +155,8 @@ class _Search:
         if roles.is_snapshot(way) and roles.is_choice(way) and all(source.unknown for source in served):
             return True  # a model that is not in view may take part by other ways too
         if self._is_partial:
-            return roles.is_experience(way) and not self._is_derived_once(way)
+            is_data = roles.is_experience(way) and not self._is_derived_once(way)
+            return is_data and not flow.call.implies_sources  # those are missing only if nothing trains them
         if prediction := flow.roles.prediction_opposite(way):
             return prediction not in flow.computed
         if not flow.other_weights or self._is_derived_once(way):

@@ -120,16 +120,14 @@ class Terms:
         older = [edge.head for edge in way[way.index(start) :] if not edge.head.recorded]
         # What the program keeps of it, and what that is used for.
         feeds = downstream([older[-1], *(node for node in older if node.on_host)])
-        earlier = {node.place for node in older} | {
-            e.head.place for e in way[: way.index(start)] if e.head.is_operation
-        }
+        before = [way[0].tail, *(edge.head for edge in way[: way.index(start)])]
+        earlier = {node.place for node in older} | {node.place for node in before if node.is_operation}
         for other in others:
             is_opposite = other.weight.opposes(part.weight)
             if part.weight.is_near(other.weight, _TWIN_RATIO) and (is_opposite or other.value in feeds):
                 return True
-            if is_opposite and any(
-                edge.head.place in earlier and edge.head.is_operation for edge in other.way
-            ):
+            making = [other.value, *(edge.head for edge in other.way)]
+            if is_opposite and any(node.place in earlier and node.is_operation for node in making):
                 return True  # an average of this very term over earlier steps
         return False
 

@@ -19,6 +19,7 @@ from tapewright.source.places import NOWHERE, Place, callee_name, last_name
 from tapewright.source.reading import UnreadableError, parse
 
 _OPERATIONS = (ast.Call, ast.BinOp, ast.UnaryOp, ast.Compare, ast.Subscript, ast.AugAssign)
+_ITERATING = opcode.opmap["GET_ITER"], opcode.opmap["FOR_ITER"]
 DECORATOR = -1
 
 
@@ -34,7 +35,7 @@ class Position(NamedTuple):
 
     @property
     def is_iteration(self) -> bool:
-        return self.code.co_code[self.offset] == opcode.opmap["FOR_ITER"]
+        return self.code.co_code[self.offset] in _ITERATING
 
 
 @dataclass(eq=False, slots=True)

@@ -19,6 +19,8 @@ _ARITHMETIC = (Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE, Op.SQUARE, Op.CLIP, 
 _TAKES_NUMBERS = frozenset(name for name, op in KINDS.items() if op in _ARITHMETIC)
 _TAKES_A_PATTERN = frozenset({"to", "type_as", "view_as", "expand_as", "reshape_as"})
 """Their second tensor gives only a type or a shape."""
+_EACH_BY_ITSELF = frozenset({"broadcast_tensors", "meshgrid", "atleast_1d", "atleast_2d", "atleast_3d"})
+"""They give one result for each tensor."""
 _FILLS = frozenset({"zero", "fill", "uniform", "random", "exponential", "new"})
 _DRAWS_WHOLE_NUMBERS = frozenset({"bernoulli", "poisson"})
 _SOFTMAXES = frozenset(name for name, op in KINDS.items() if op in (Op.SOFTMAX, Op.LOG_SOFTMAX))
@@ -32,7 +34,8 @@ def record(recorder: Recorder, operation: Operation) -> None:
     if not results or (args and result is args[0]):  # as `.float()` of a float
         return None
     parents = parents_of(recorder, operation)
-    for tensor in results:
+    is_one_to_one = name in _EACH_BY_ITSELF and len(parents) == len(results)
+    for index, tensor in enumerate(results):
         if recorder.tags.get(tensor) is not None and operation.kwargs.get("out") is not tensor:
             continue  # it is handed back as it was
         if tensor.requires_grad and tensor.is_leaf and not any(each.is_live for each in parents):
@@ -40,7 +43,12 @@ def record(recorder: Recorder, operation: Operation) -> None:
         elif not parents:
             recorder.entry(None, here, tensor)
         else:
-            _add(recorder, Value(name, parents, here.stack), operation, tensor)
+            _add(
+                recorder,
+                Value(name, (parents[index],) if is_one_to_one else parents, here.stack),
+                operation,
+                tensor,
+            )
     return None
 
 
@@ -103,12 +111,20 @@ def _add(recorder: Recorder, value: Value, operation: Operation, tensor: Any) ->
         value.cut = "stop-gradient"
     elif not (dtype.is_floating_point or dtype.is_complex):
         value.cut = "integer-cast" if KINDS.get(name) is Op.CAST else "no-gradient-op"
-    elif name in FLAT or (name in _SOFTMAXES and _has_one_entry(operation)):
+    elif (
+        name in FLAT
+        or operation.kwargs.get("rounding_mode")
+        or (name in _SOFTMAXES and _has_one_entry(operation))
+    ):
         value.cut = "zero-gradient-op"
-    elif not tensor.requires_grad and torch.is_grad_enabled() and any(each.is_live for each in value.parents):
+    elif name == "floor_divide" or (not tensor.requires_grad and _loses_its_gradient(value)):
         value.cut = "no-gradient-op"
     recorder.add(value, operation.here, tensor)
     value.smooth &= name not in _DRAWS_WHOLE_NUMBERS
+
+
+def _loses_its_gradient(value: Value) -> bool:
+    return torch.is_grad_enabled() and any(each.is_live for each in value.parents)
 
 
 def _has_one_entry(softmax: Operation) -> bool:

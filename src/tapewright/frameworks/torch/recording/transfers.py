@@ -9,7 +9,7 @@ from torch import Tensor
 
 from tapewright.frameworks.torch.recording import operations
 from tapewright.frameworks.torch.recording.recorder import Operation, Recorder, sample
-from tapewright.record.values import COPY, ESCAPE, Copy, Transfer, Value
+from tapewright.record.values import COPY, ENTRY, ESCAPE, Copy, Transfer, Value
 
 _ESCAPES = (
     "item",
@@ -60,8 +60,9 @@ def _entry(recorder: Recorder, operation: Operation) -> None:
 
 
 def first_value(recorder: Recorder, copied: tuple[Value, ...], made: Operation) -> Copy:
-    """Of a leaf that starts as a copy of these."""
-    copy = Copy(COPY, copied, made.here.stack, tuple(made.result.shape), cut="variable-copy", initial=True)
+    """Of a leaf that starts as a copy of these. Data that comes from outside was cut when it left."""
+    cut = None if all(each.op == ENTRY for each in copied) else "variable-copy"
+    copy = Copy(COPY, copied, made.here.stack, tuple(made.result.shape), cut=cut, initial=True)
     return recorder.add(copy, made.here)
 
 

@@ -1,0 +1,20 @@
+"""Each way to cut a gradient, and the correct programs that look like one."""
+
+import re
+from pathlib import Path
+
+import pytest
+from pytorch.harness import ran
+
+_, *PARTS = re.split(
+    r"^## (.*)\n", Path(__file__).with_name("cuts.txt").read_text("utf-8"), flags=re.MULTILINE
+)
+SNIPPETS = dict(zip(PARTS[::2], PARTS[1::2], strict=True))
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+@pytest.mark.parametrize("title", SNIPPETS)
+def test_run(title, tmp_path):
+    report = ran(SNIPPETS[title], tmp_path)
+    if title.startswith("right"):
+        assert {site.verdict for site in report.sites} == {"reaches"}
