@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from tapewright.graph.facts.lifetimes import Ending, Fate, RemadeWeights
@@ -41,7 +41,7 @@ class Ledger(Witness):
         self.latest_optimizers: dict[Stack, Career] = {}
         self._sites: dict[Stack, _Site] = defaultdict(_Site)
         self._has_trained = self._is_ending = self._is_complete = False
-        self._old_error, self._process = _last_error(), os.getpid()
+        self._has_run_its_course, self._process = has_run_its_course(dispatcher), os.getpid()
 
     def gradient(self, event: GradientEvent) -> None:
         site = self._sites[event.stack]
@@ -69,9 +69,7 @@ class Ledger(Witness):
         if self._process != os.getpid():  # a fork sees only a part of the program, and may not read tensors
             return
         listener = self._dispatcher.listeners[-1]
-        has_failed = not isinstance(sys.exc_info()[1], SystemExit | None) or _last_error() != self._old_error
-        self._is_ending = True
-        self._is_complete = not (has_failed or (listener.limit and listener.limit.is_reached))
+        self._is_ending, self._is_complete = True, self._has_run_its_course()
         suspects = self.updates.finish()
         for stack, site in list(self._sites.items()):
             if any(weight in suspects or not self.lives[weight].updated_at for weight in site.weights):
@@ -136,6 +134,18 @@ class Ledger(Witness):
             view.place(assigned.stack) if assigned else None,
             weight.time > site.second,
         )
+
+
+def has_run_its_course(dispatcher: Dispatcher) -> Callable[[], bool]:
+    """Gives a test for the end of a session: that neither an error nor a limit has cut the program short."""
+    old_error = _last_error()
+
+    def test() -> bool:
+        limit = dispatcher.listeners[-1].limit
+        has_failed = not isinstance(sys.exc_info()[1], SystemExit | None) or _last_error() != old_error
+        return not (has_failed or (limit and limit.is_reached))
+
+    return test
 
 
 def _last_error() -> int:

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from tapewright.frameworks.torch.recording import numbers
+from tapewright.frameworks.torch.recording.optimizers import Optimizers
 from tapewright.frameworks.torch.recording.passes import Pass
 from tapewright.frameworks.torch.recording.recorder import Operation, Recorder
 from tapewright.frameworks.torch.recording.steps import Steps, Trainer
@@ -19,6 +20,7 @@ from tapewright.record.values import Value, now
 class ByHand:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder, self._steps = recorder, recorder.dispatcher.witness(Steps)
+        self._optimizers = recorder.dispatcher.witness(Optimizers)
         self._trainers: dict[Stack, Trainer] = {}
         self._read: dict[Value, Requested] = {}
         self._norms: dict[Value, float | None] = {}
@@ -32,11 +34,15 @@ class ByHand:
         read, self._read, self._norms = list(self._read.values()), {}, {}
         latest = self._steps.latest
         if read and latest and not latest.is_claimed:
-            self._steps.step(self._trainers.setdefault(latest.stack, Trainer(latest.stack)), read)
+            self._steps.step(self._trainers.setdefault(latest.stack, Trainer(latest.stack, True)), read)
 
     def _reads(self, operation: Operation) -> None:
         tensor, latest = operation.args[0], self._steps.latest
-        value = self._recorder.tags.get(tensor)
+        value, callee = self._recorder.tags.get(tensor), operation.here.callee
+        if latest and callee and callee.f_globals.get("__name__") == "torch.nn.utils.clip_grad":
+            latest.is_clipped = True
+        elif latest and operation.result is not None:
+            latest.is_read = True
         if latest is None or value is None or value.time > latest.time or value in self._read:
             return
         if isinstance(value, Leaf) and (
@@ -58,7 +64,7 @@ class ByHand:
             if given and isinstance(given[0], torch.Tensor):
                 leaf.fed_at = now()
             elif leaf not in self._read:
-                leaf.cleared_at = now()
+                self._optimizers.note_cleared([leaf], operation.here.stack)
 
 
 def _norms(taken: Pass) -> dict[Value, float | None]:

@@ -56,6 +56,26 @@ class Names(Witness):
         return type(module).__name__
 
 
+def parts_of(module: Any) -> list[Any]:
+    """It and the modules inside it. This runs none of the program's code, as `modules()` might."""
+    found, seen = [module], {id(module)}
+    for each in found:
+        for part in _registered(each, "_modules"):
+            if id(part) not in seen:
+                seen.add(id(part))
+                found.append(part)
+    return found
+
+
+def own_parameters(module: Any) -> list[Any]:
+    return [parameter for part in parts_of(module) for parameter in _registered(part, "_parameters")]
+
+
+def _registered(module: Any, table: str) -> list[Any]:
+    entries = vars(module).get(table)
+    return [each for _, each in entries.items() if each is not None] if entries else []
+
+
 def install(recorder: Recorder) -> None:
     def built(original: Callable[..., None], module: Any, *args: Any, **kwargs: Any) -> None:
         original(module, *args, **kwargs)

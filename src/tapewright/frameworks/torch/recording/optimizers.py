@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from types import FrameType
 from typing import Any
 
@@ -14,16 +14,20 @@ from torch.optim.optimizer import register_optimizer_step_post_hook, register_op
 
 from tapewright.frameworks.torch.recording import numbers, passes
 from tapewright.frameworks.torch.recording.judging import judge
+from tapewright.frameworks.torch.recording.modules import own_parameters
 from tapewright.frameworks.torch.recording.recorder import Recorder
-from tapewright.frameworks.torch.recording.steps import Steps, Trainer
+from tapewright.frameworks.torch.recording.steps import Steps
 from tapewright.frameworks.torch.recording.tags import Leaf
+from tapewright.frameworks.torch.recording.trainers import Clearing, Trainer
 from tapewright.record.events import Requested
 from tapewright.record.patches import hooked
+from tapewright.record.positions import Stack
 from tapewright.record.stacks import NO_FRAMES, Here
 from tapewright.record.values import now
 from tapewright.record.witnesses import Witness
 
 _NOWHERE = Here(NO_FRAMES, None, None)
+_MOST_CLEARINGS = 64
 
 
 class _Stepping(threading.local):
@@ -36,16 +40,22 @@ class Optimizers(Witness):
         self._recorder, self._steps = recorder, recorder.dispatcher.witness(Steps)
         self._stepping = _Stepping()
         self.trainers: weakref.WeakKeyDictionary[Any, Trainer] = weakref.WeakKeyDictionary()
+        self.clearings: dict[tuple[Stack, Leaf], Clearing] = {}
+        """By the line and the first of the leaves."""
 
     def trainer(self, optimizer: Any) -> Trainer:
         """One that is older than the recording was made nowhere."""
         return self.trainers.get(optimizer) or self.trainers.setdefault(optimizer, Trainer(NO_FRAMES))
 
     def sources(self, optimizer: Any) -> list[Requested]:
-        return [self._source(tensor) for tensor in parameters(optimizer)]
+        tensors = parameters(optimizer)
+        return [self._steps.source(self._hold(each), each, missing=each.grad is None) for each in tensors]
 
-    def _source(self, tensor: Any) -> Requested:
-        return self._steps.source(self._hold(tensor), tensor, missing=tensor.grad is None)
+    def _leaves(self, trainer: Trainer, tensors: list[Any]) -> list[Leaf]:
+        """A program may edit `param_groups` at any time."""
+        if list(map(self._recorder.tags.get, tensors)) != trainer.leaves:
+            trainer.leaves, trainer.is_settled = list(map(self._hold, tensors)), False
+        return trainer.leaves
 
     def _hold(self, tensor: Any) -> Leaf:
         leaf = self._recorder.tags.get(tensor)
@@ -65,9 +75,9 @@ class Optimizers(Witness):
         self._recorder.quietly(self._added, optimizer, here)
 
     def _added(self, optimizer: Any, here: Here) -> None:
-        self.trainers.setdefault(optimizer, Trainer(here.stack))
-        for tensor in optimizer.param_groups[-1]["params"]:
-            self._hold(tensor)
+        trainer = self.trainers.setdefault(optimizer, Trainer(here.stack))
+        trainer.leaves = trainer.leaves + list(map(self._hold, optimizer.param_groups[-1]["params"]))
+        trainer.is_settled = False
 
     def _refused(self, given: Iterable[Any], here: Here) -> None:
         """An optimizer takes only leaves."""
@@ -84,15 +94,26 @@ class Optimizers(Witness):
         """For the `zero_grad` of an optimizer or of a module."""
         self._recover()
         self._recorder.muting(original, owner, *args, **kwargs)
-        self._recorder.quietly(self._cleared, owner)
+        self._recorder.quietly(self._cleared, owner, sys._getframe(1))
 
-    def _cleared(self, owner: Any) -> None:
-        time, is_module = now(), isinstance(owner, torch.nn.Module)
-        if not is_module:
-            self.trainer(owner).cleared_at = time
-        for tensor in owner.parameters() if is_module else parameters(owner):
-            if isinstance(leaf := self._recorder.tags.get(tensor), Leaf):
-                leaf.cleared_at = time
+    def _cleared(self, owner: Any, caller: FrameType) -> None:
+        if isinstance(owner, torch.nn.Module):
+            values = map(self._recorder.tags.get, own_parameters(owner))
+            leaves = [value for value in values if isinstance(value, Leaf)]
+        else:
+            trainer = self.trainer(owner)
+            leaves, trainer.cleared_at = self._leaves(trainer, parameters(owner)), now()
+        if leaves:
+            self.note_cleared(leaves, self._recorder.here(caller).stack)
+
+    def note_cleared(self, leaves: list[Leaf], stack: Stack) -> None:
+        time, key = now(), (stack, leaves[0])
+        for leaf in leaves:
+            leaf.cleared_at = time
+        self.clearings.pop(key, None)
+        self.clearings[key] = Clearing(stack, time, leaves)
+        if len(self.clearings) > _MOST_CLEARINGS:
+            del self.clearings[next(iter(self.clearings))]
 
     def before_step(self, optimizer: Any, args: Any, kwargs: Any) -> Any:
         if torch.compiler.is_compiling():
@@ -114,7 +135,9 @@ class Optimizers(Witness):
         def run(_: object) -> Any:
             frame, self._stepping.frame = self._stepping.frame, None
             self._recorder.listen()
-            loss = closure()
+            began, loss = now(), closure()
+            for taken in list(self._steps.passes.values()):
+                taken.is_read |= taken.time > began
             self._stepping.frame = frame
             self._recorder.mute()
             return loss
@@ -128,11 +151,16 @@ class Optimizers(Witness):
             self._recorder.listen()
 
     def _stepped(self, optimizer: Any) -> None:
-        held = self.sources(optimizer)
-        for source, norm in zip(held, numbers.norms([t.grad for t in parameters(optimizer)]), strict=True):
-            source.norm = norm
+        trainer, tensors = self.trainer(optimizer), parameters(optimizer)
+        leaves, gradients = self._leaves(trainer, tensors), [tensor.grad for tensor in tensors]
+        if not trainer.is_settled:
+            self.sources(optimizer)  # which names them
+        held = [
+            Requested(leaf, leaf.name, leaf.shape, True, leaf.trainable, gradient is None, norm)
+            for leaf, gradient, norm in zip(leaves, gradients, numbers.norms(gradients), strict=True)
+        ]
         with self._recorder.dispatcher.lock:
-            self._steps.step(self.trainer(optimizer), held)
+            self._steps.step(trainer, held)
 
     def _recover(self) -> None:
         """After a step that raised an error, which no hook hears of."""
@@ -145,8 +173,8 @@ class Optimizers(Witness):
                 self._recorder.listen()
 
 
-def parameters(optimizer: Any) -> Iterator[Any]:
-    return (tensor for group in optimizer.param_groups for tensor in group["params"])
+def parameters(optimizer: Any) -> list[Any]:
+    return [tensor for group in optimizer.param_groups for tensor in group["params"]]
 
 
 def install(recorder: Recorder) -> None:

@@ -27,6 +27,15 @@ class Pass:
     """The targets that are single numbers, detached."""
     is_claimed: bool = False
     """Some step has been judged on it."""
+    applied_at: int = 0
+    """When a step first used its gradients."""
+    is_read: bool = False
+    """The program has looked at them, or an optimizer has in its closure."""
+    is_clipped: bool = False
+    count: int = 1
+    """How many there have been at its place."""
+    follows_a_step: bool = False
+    """There has been one since the last of those."""
     time: int = field(default_factory=now)
 
     @property

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import weakref
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 from tapewright.frameworks.torch.recording.judging import judge
@@ -12,32 +11,16 @@ from tapewright.frameworks.torch.recording.modules import Names
 from tapewright.frameworks.torch.recording.passes import Pass, ancestors
 from tapewright.frameworks.torch.recording.recorder import Recorder
 from tapewright.frameworks.torch.recording.tags import Leaf
+from tapewright.frameworks.torch.recording.trainers import Trainer
 from tapewright.record.events import GradientEvent, Requested
+from tapewright.record.ledger import has_run_its_course
 from tapewright.record.positions import Stack
 from tapewright.record.values import Value, now
 from tapewright.record.witnesses import Witness
 
-_PATIENCE = 16
-"""Steps for which an optimizer may get nothing from a loss that serves another, as its own may be rarer."""
+__all__ = ["Steps", "Trainer"]
+
 _MOST_PASSES = 64
-
-
-@dataclass(eq=False)
-class Trainer:
-    """An optimizer, or the code that reads gradients by hand."""
-
-    made: Stack
-    steps: int = 0
-    stepped_at: int = 0
-    cleared_at: int = 0
-    trained: weakref.WeakSet[Value] = field(default_factory=weakref.WeakSet)
-    """Those of its weights that have had a gradient at one of its steps."""
-    starved: list[Requested] = field(default_factory=list)
-    """At its last step, the others."""
-    events: dict[Stack, GradientEvent] = field(default_factory=dict)
-    """The latest at each place."""
-    untrained: int = -1
-    """How many were not yet among `trained` at its last step."""
 
 
 class Steps(Witness):
@@ -46,17 +29,20 @@ class Steps(Witness):
         self._names = recorder.dispatcher.witness(Names)
         self.passes: dict[Stack, Pass] = {}
         """The latest at each place, in their order."""
+        self.latest: Pass | None = None
+        self.stepped_at = 0
+        """Of the latest step of any trainer."""
+        self.after_step: list[Callable[[Trainer, list[Pass]], None]] = []
+        """Each is also given the passes whose gradients the step has used."""
         self.before_finish: list[Callable[[], None]] = []
         self._judged: dict[Stack, dict[Stack, Stack]] = {}
         self._starving: dict[Stack, Trainer] = {}
-
-    @property
-    def latest(self) -> Pass | None:
-        return next(reversed(self.passes.values()), None)
+        self._is_complete = has_run_its_course(self._dispatcher)
 
     def add(self, new: Pass) -> None:
-        self.passes.pop(new.stack, None)
-        self.passes[new.stack] = new
+        if last := self.passes.pop(new.stack, None):
+            new.count, new.follows_a_step = last.count + 1, last.time < self.stepped_at
+        self.latest = self.passes[new.stack] = new
         if len(self.passes) > _MOST_PASSES:
             del self.passes[next(iter(self.passes))]
         for leaf in new.leaves:
@@ -71,48 +57,59 @@ class Steps(Witness):
 
     def step(self, trainer: Trainer, held: list[Requested]) -> None:
         """Judge the passes since its last step. A source is `missing` if it has no gradient now."""
-        since, trainer.stepped_at, trainer.steps = trainer.stepped_at, now(), trainer.steps + 1
+        since = trainer.since = trainer.stepped_at
+        self.stepped_at = trainer.stepped_at = now()
+        trainer.steps, trainer.held = trainer.steps + 1, held
         wanted = [each for each in held if each.trainable or not each.is_variable]
-        fresh = [each for each in self.passes.values() if each.time > since]
-        served = {each: sources for each in fresh if (sources := _served(each, wanted))}
-        if served:
-            self._judge_served(trainer, served, wanted, since)
-        elif fresh and held:
-            self._judge_idle(trainer, fresh[-1], wanted or held, since)
+        used = [each for each in self.passes.values() if each.time > since]
+        if len(used) == 1 and trainer.is_settled and _serves_all(used[0], wanted):  # as on nearly every step
+            self._judge(trainer, used[0], wanted)
+        elif served := {each: sources for each in used if (sources := _served(each, wanted))}:
+            self._judge_served(trainer, served, wanted)
+            used = list(served)
+        elif used:
+            self._judge_idle(trainer, used[-1], wanted or held)
+            used = []
+        for watch in self.after_step:
+            watch(trainer, used)
+        for each in used:
+            each.applied_at = each.applied_at or trainer.stepped_at
 
     def _judge_served(
-        self, trainer: Trainer, served: Mapping[Pass, list[Requested]], wanted: list[Requested], since: int
+        self, trainer: Trainer, served: dict[Pass, list[Requested]], wanted: list[Requested]
     ) -> None:
+        since = trainer.since
         others = [each for each in wanted if not _is_explained(each, since)]
-        if others or trainer.untrained:
+        if others or not trainer.is_settled:
             trainer.trained.update(each.node for each in wanted if not _is_without(each, since))
-            trainer.untrained = sum(each.node not in trainer.trained for each in wanted)
-        unseen = [each for each in others if not _is_without(each, since)]
         self._starve(trainer, [each for each in others if each.node not in trainer.trained])
+        trainer.is_settled = not trainer.starved
+        extra = [each for each in others if not _is_without(each, since)] + trainer.starved
         for each, sources in served.items():
-            known = {source.node for source in sources}
-            self._judge(
-                trainer, each, [*sources, *(s for s in unseen + trainer.starved if s.node not in known)]
-            )
+            known = {source.node for source in sources} if extra else ()
+            self._judge(trainer, each, sources + [source for source in extra if source.node not in known])
 
-    def _judge_idle(self, trainer: Trainer, latest: Pass, wanted: list[Requested], since: int) -> None:
+    def _judge_idle(self, trainer: Trainer, latest: Pass, wanted: list[Requested]) -> None:
         """No pass that the record shows has left it a gradient."""
-        if any(isinstance(each.node, Leaf) and each.node.fed_at > since for each in wanted):
+        has_numbers = any(each.norm for each in wanted)
+        fed_at = max((getattr(each.node, "fed_at", 0) for each in wanted), default=0)
+        if fed_at > trainer.since or (has_numbers and (fed_at or latest.is_read)):
             trainer.trained.update(each.node for each in wanted)  # from another network's, as in A3C
             self._starve(trainer, [])
         elif reached := [each for each in wanted if each.node in latest.reached and not each.is_derived]:
             is_cleared = any(getattr(each.node, "cleared_at", 0) > latest.time for each in reached)
-            self._judge(trainer, latest, [replace(each, missing=not is_cleared) for each in reached])
-        elif any(each.norm for each in wanted) and not any(getattr(e.node, "reached_at", 0) for e in wanted):
+            self._judge(
+                trainer, latest, [replace(each, missing=not is_cleared, norm=None) for each in reached]
+            )
+        elif has_numbers and not any(getattr(each.node, "reached_at", 0) for each in wanted):
             self._judge(trainer, latest, wanted)  # by a way that was not recorded
-        elif not latest.serves_an_optimizer:
+        elif wanted and not latest.serves_an_optimizer and not (latest.is_read and trainer.trained):
             self._judge(trainer, latest, [replace(each, missing=True, norm=None) for each in wanted])
         elif not trainer.trained and any(each.trainable or not each.is_variable for each in wanted):
-            self._starve(trainer, wanted)
-            stack = self._stack(latest, trainer)
-            trainer.events[stack] = replace(latest.event(self._recorder, [], stack), sources_at=trainer.made)
-            if trainer.steps >= _PATIENCE:
-                self._judge(trainer, latest, trainer.starved)
+            self._starve(trainer, wanted)  # its own loss may begin later, so only the end can tell
+            fed = [self.source(leaf, leaf.tensor) for leaf in latest.leaves if leaf.is_weight]
+            event = latest.event(self._recorder, fed, self.stack_of(latest, trainer))
+            event.sources_at, trainer.events[event.stack] = trainer.made, event
 
     def _starve(self, trainer: Trainer, sources: list[Requested]) -> None:
         trainer.starved = [replace(each, missing=True, norm=None) for each in sources]
@@ -122,14 +119,14 @@ class Steps(Witness):
             self._starving.pop(trainer.made, None)
 
     def _judge(self, trainer: Trainer, taken: Pass, sources: list[Requested]) -> None:
-        event = taken.event(self._recorder, sources, self._stack(taken, trainer))
+        event = taken.event(self._recorder, sources, self.stack_of(taken, trainer))
         event.sources_at, taken.is_claimed = trainer.made, True
         trainer.events[event.stack] = event
         judge(self._recorder, event, taken)
 
-    def _stack(self, taken: Pass, trainer: Trainer) -> Stack:
+    def stack_of(self, taken: Pass, trainer: Trainer) -> Stack:
         """Calls are told apart by their stacks, and one pass may serve several optimizers."""
-        copies = self._judged.setdefault(taken.stack, {})
+        copies = self._judged.get(taken.stack) or self._judged.setdefault(taken.stack, {})
         if trainer.made not in copies:
             copies[trainer.made] = Stack(taken.stack.frames) if copies else taken.stack
         return copies[trainer.made]
@@ -145,9 +142,18 @@ class Steps(Witness):
                 sources = [self.source(leaf, leaf.tensor) for leaf in taken.leaves]
                 self._judge(Trainer(taken.stack), taken, sources)
         while self._starving:
-            for event in _last_words(self._starving.popitem()[1]):
+            for event in _last_words(self._starving.popitem()[1], is_complete=self._is_complete()):
                 self._dispatcher.judge(event, lambda: None)
         self._judged.clear()
+
+
+def _serves_all(taken: Pass, wanted: list[Requested]) -> bool:
+    reached, time = taken.reached, taken.time
+    for each in wanted:
+        leaf = each.node
+        if each.missing or leaf not in reached or not isinstance(leaf, Leaf) or leaf.cleared_at >= time:
+            return False
+    return bool(wanted)
 
 
 def _served(taken: Pass, wanted: list[Requested]) -> list[Requested]:
@@ -168,7 +174,7 @@ def _is_without(source: Requested, since: int) -> bool:
     return source.missing or (source.norm == 0 and not _is_explained(source, since))
 
 
-def _last_words(trainer: Trainer) -> Iterable[GradientEvent]:
+def _last_words(trainer: Trainer, *, is_complete: bool) -> Iterable[GradientEvent]:
     """Of its losses, those that were computed from the starved sources, or else the last."""
     starved = {each.node for each in trainer.starved}
     events = sorted(trainer.events.values(), key=lambda event: event.target.time)
@@ -177,5 +183,9 @@ def _last_words(trainer: Trainer) -> Iterable[GradientEvent]:
     for event in events:
         if lost := behind[event] | (unused if event is events[-1] else set()):
             sources = [each for each in event.sources if each.node not in starved]
+            # An optimizer that got nothing at all is judged alone, unless it may be waiting for its turn.
+            is_misplaced = not all(getattr(each.node, "is_held", True) for each in sources)
+            if not trainer.trained and (is_misplaced or (is_complete and behind[event])):
+                sources = []
             sources += [each for each in trainer.starved if each.node in lost]
             yield replace(event, sources=sources, is_final=True, is_due=True, all_zero=None, is_finite=True)
