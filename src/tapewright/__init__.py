@@ -1,4 +1,4 @@
-"""Find why a TensorFlow training loop does not learn."""
+"""Find why a PyTorch or TensorFlow training loop does not learn."""
 
 from tapewright.findings import Finding, Location, NotChecked, Related, Report, Site
 from tapewright.tracing import trace

@@ -13,7 +13,7 @@ def trace() -> Iterator[Report]:
     """Diagnose every gradient that is taken inside the block, in any thread.
 
     The report is complete when the block ends, also through an exception. Traces may nest, and the outermost
-    one leaves TensorFlow as it found it.
+    one leaves the framework as it found it.
     """
     # Imported here, so that commands which record nothing do not pay for it.
     from tapewright.frameworks import FRAMEWORKS

@@ -1,6 +1,7 @@
 """Each rule's one definition must be true in each framework, found by `check`, and current in the docs."""
 
 import runpy
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import pytest
@@ -21,7 +22,8 @@ def rules_in(report):
 
 def rules_when_run(source, path):
     path.write_text(source)
-    with trace() as report:
+    # PyTorch refuses a loss that nothing leads back from.
+    with trace() as report, suppress(RuntimeError) if path.stem == "bad" else nullcontext():
         runpy.run_path(str(path))
     return rules_in(report)
 

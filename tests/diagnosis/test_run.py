@@ -88,17 +88,22 @@ def test_bad_input_gets_one_line(tmp_path, arguments, message):
 
 
 @pytest.mark.parametrize(
-    ("program", "module", "extra"),
-    [("train.py", "tensorflow", "tensorflow"), ("a.ipynb", "IPython", "notebook")],
+    ("program", "modules", "said"),
+    [
+        (
+            "train.py",
+            ["tensorflow", "torch"],
+            "tensorflow or torch; install one with: "
+            "pip install 'tapewright[tensorflow]' or pip install 'tapewright[torch]'",
+        ),
+        ("a.ipynb", ["IPython"], "IPython; install it with: pip install 'tapewright[notebook]'"),
+    ],
 )
-def test_a_missing_extra_gets_one_line(tmp_path, program, module, extra):
+def test_a_missing_extra_gets_one_line(tmp_path, program, modules, said):
     save(tmp_path / program, '{"cells": []}')
-    hide = f"import sys; sys.modules['{module}'] = None; from tapewright.cli import main; main()"
+    hide = f"import sys; sys.modules |= dict.fromkeys({modules}); from tapewright.cli import main; main()"
     result = call([sys.executable, "-c", hide, "run", program], tmp_path)
-    assert result.returncode == 2
-    assert (
-        result.stderr == f"error: this needs {module}; install it with: pip install 'tapewright[{extra}]'\n"
-    )
+    assert (result.returncode, result.stderr) == (2, f"error: this needs {said}\n")
 
 
 def test_help_imports_nothing_heavy(tmp_path):

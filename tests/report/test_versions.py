@@ -10,7 +10,7 @@ import pytest
 import tensorflow as tf
 
 from tapewright.cli.options import write_report
-from tapewright.findings import Report
+from tapewright.findings import Location, Report, Site
 from tapewright.report import Format
 
 OURS = {"tapewright": version("tapewright")}
@@ -37,9 +37,11 @@ def test_the_page_names_them_too():
     assert f"tapewright {OURS['tapewright']}, tensorflow {tf.__version__}" in page
 
 
-@pytest.mark.parametrize("gradient_calls", [0, 1])
-def test_a_framework_that_only_a_child_imported_is_named_as_installed(monkeypatch, gradient_calls):
-    for name in ("tensorflow", "keras", "tf_keras"):
+@pytest.mark.parametrize("trained_with", ["PyTorch", "TensorFlow"])
+def test_a_framework_that_only_a_child_imported_is_named_as_installed(monkeypatch, trained_with):
+    for name in ("tensorflow", "keras", "tf_keras", "torch"):
         monkeypatch.delitem(sys.modules, name, raising=False)
-    data = json.loads(written(Report(gradient_calls=gradient_calls, script_status=0), Format.JSON))
-    assert data["versions"].get("keras") == (keras.__version__ if gradient_calls else None)
+    site = Site(Location("a.py", 1, 1, 1, 1), "reaches", framework=trained_with)
+    data = json.loads(written(Report(gradient_calls=1, script_status=0, sites=[site]), Format.JSON))
+    assert data["versions"].get("keras") == (keras.__version__ if trained_with == "TensorFlow" else None)
+    assert ("torch" in data["versions"]) == (trained_with == "PyTorch")

@@ -29,7 +29,8 @@ def draw(flow: Flow, faults: list[Fault]) -> Flowchart:
     named = {source: names.of_source(call, source) for source in call.sources}
     groups: dict[str, list[Source]] = {}
     for source, name in named.items():
-        groups.setdefault(name.rpartition("/")[0] or name, []).append(source)
+        layer = name.rpartition("/")[0] or source.name.rpartition(".")[0]
+        groups.setdefault(layer or name, []).append(source)
     for group, sources in groups.items():
         flows = any(map(flow.is_reached, sources)) and not all(source.missing for source in sources)
         boxes[group] = Box("variables", names.listing(named[source] for source in sources), None, flows)

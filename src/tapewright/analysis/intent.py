@@ -9,7 +9,7 @@ from tapewright.source.definitions import walk_scope
 from tapewright.source.places import Place, callee_name
 
 _ASSERTS_SAMENESS = ("assertIs", "assertEqual", "assertAllEqual", "assertListEqual")
-_CLIPS = ("clip", "clip_by_value", "clip_by_norm", "clip_by_global_norm")
+_CLIPS = ("clip", "clamp", "clip_by_value", "clip_by_norm", "clip_by_global_norm")
 _REPEATS = ast.For | ast.While | ast.FunctionDef | ast.AsyncFunctionDef
 
 
@@ -88,7 +88,7 @@ def is_never_read(result: Place) -> bool:
 
 def discarded_clips(call: Place) -> Iterator[Place]:
     """The later calls in its function that clip this call's gradients, and whose result nothing reads."""
-    if "clip" not in call.document.text:
+    if "clip" not in call.document.text and "clamp" not in call.document.text:
         return
     gradients = _stored(call.statement.node)
     nodes = walk_scope(ast.iter_child_nodes(call.scope))
@@ -104,12 +104,19 @@ def discarded_clips(call: Place) -> Iterator[Place]:
         value = statement.value
         clip = value.elt if isinstance(value, ast.ListComp) else value
         is_clip = isinstance(clip, ast.Call) and callee_name(clip) in _CLIPS
-        if is_clip and _mentions([value], call.node, gradients) and is_never_read(call.at(value)):
+        is_of_gradient = _mentions([value], call.node, gradients) or _is_bare_use_of_grad(statement, call)
+        if is_clip and is_of_gradient and is_never_read(call.at(value)):
             is_in_place = isinstance(clip, ast.Call) and (
                 len(clip.args) > 3 or any(k.arg == "out" for k in clip.keywords)
             )
             if not is_in_place and not _is_read_elsewhere(call.at(statement), gradients):
                 yield call.at(clip)
+
+
+def _is_bare_use_of_grad(statement: ast.stmt, call: Place) -> bool:
+    """A call that returns no gradients leaves them in the `grad` of each variable."""
+    is_bare = isinstance(statement, ast.Expr) and isinstance(call.statement.node, ast.Expr)
+    return is_bare and any(isinstance(n, ast.Attribute) and n.attr == "grad" for n in ast.walk(statement))
 
 
 def _is_read_elsewhere(statement: Place, gradients: set[str]) -> bool:

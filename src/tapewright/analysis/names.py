@@ -36,11 +36,23 @@ def of_node(node: Node) -> str:
         parent = place.parent
         if isinstance(parent, ast.Assign):
             return place.at(parent.targets[0]).code
+        if isinstance(parent, ast.Tuple) and node.is_weight and (target := _unpacked_into(place, parent)):
+            return target.code
         if isinstance(parent, ast.Dict) and place.node in parent.values:
             key = parent.keys[parent.values.index(place.node)]
             return place.at(key or parent).code.strip("'\"")
+    if node.is_weight and node.place is NOWHERE and node.shape is not None:
+        return f"weights of shape {node.shape}"
     kind = "variable" if node.op is Op.VARIABLE else "tensor"
     return kind if node.place is NOWHERE else f"{kind} from line {node.place.location.line}"
+
+
+def _unpacked_into(item: Place, items: ast.Tuple) -> Place | None:
+    """`b` for the second call in `a, b = f(), f()`."""
+    match item.at(items).parent:
+        case ast.Assign([ast.Tuple(targets)]) if len(targets) == len(items.elts):
+            return next(item.at(t) for t, each in zip(targets, items.elts, strict=True) if each is item.node)
+    return None
 
 
 def listing(names: Iterable[str], most: int = 3) -> str:

@@ -42,7 +42,7 @@ def _load(name: str) -> click.Command:
 
 
 app = _Commands(
-    help="Find why a TensorFlow training loop does not learn, and train agents that do.",
+    help="Find why a PyTorch or TensorFlow training loop does not learn, and train agents that do.",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 click.version_option(package_name="tapewright")(app)

@@ -81,10 +81,12 @@ def _framework_versions(report: Report) -> dict[str, str]:
 
     from tapewright.frameworks import FRAMEWORKS
 
-    names = [name for framework in FRAMEWORKS for name in framework.modules]
-    imported = [name for name in names if hasattr(sys.modules.get(name), "__version__")]
-    if imported or not report.gradient_calls:
-        return {name: str(sys.modules[name].__version__) for name in imported}
-    # Only child processes trained, and those that are followed have this same installation.
-    installed = packages_distributions()
-    return {name: version(installed[name][0]) for name in names if name in installed}
+    versions: dict[str, str] = {}
+    for framework in FRAMEWORKS:
+        if imported := [name for name in framework.modules if hasattr(sys.modules.get(name), "__version__")]:
+            versions |= {name: str(sys.modules[name].__version__) for name in imported}
+        elif any(site.framework == framework.phrases.framework for site in report.sites):
+            # Only child processes trained with it, and those that are followed have this same installation.
+            installed = packages_distributions()
+            versions |= {name: version(installed[name][0]) for name in framework.modules if name in installed}
+    return versions

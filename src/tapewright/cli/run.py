@@ -46,6 +46,7 @@ def run(
     SCRIPT is a script, a notebook or, with -m, a module.
     """
     from tapewright import runner
+    from tapewright.frameworks import require_one
     from tapewright.processes.supervisor import Supervisor
     from tapewright.settings.silencing import Silencer
 
@@ -82,6 +83,7 @@ def run(
     silencer = Silencer()
     strict = strict or silencer.settings(".").strict
     program = runner.Module(target) if module else runner.program_at(target)
+    require_one()
     program.enter(arguments)
     for folder in program.folders():
         silencer.settings(folder)  # wrong ones are refused now, and not after hours of training

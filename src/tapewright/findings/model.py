@@ -67,6 +67,10 @@ class Site:
     verdict: Verdict
     reason: str | None = None
     """Given unless the verdict is `reaches`."""
+    framework: str | None = field(default=None, compare=False, repr=False)
+    """None where the call was not analysed."""
+    variable: str = field(default="variable", compare=False, repr=False)
+    """The framework's word for what is trained."""
 
 
 @dataclass(frozen=True)

@@ -41,8 +41,11 @@ class Framework(Dialect, Protocol):
     def tensors(self) -> Tensors:
         """For the trials of `fix`, and for assertions. This imports the framework."""
 
+    def owns(self, value: object) -> bool:
+        """Whether it is one of its tensors, variables or layers. This does not import the framework."""
+
     def differentiable(self, loss: Callable[[], Any], known: list[Any]) -> Callable[[list[Any]], list[Any]]:
-        """For assertions. Compute the loss, watching the `known` variables even if they are frozen.
+        """For assertions. Compute the loss, following the `known` tensors even if nothing else would.
 
         The result differentiates it, as often as it is called.
         """

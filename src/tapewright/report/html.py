@@ -10,12 +10,12 @@ from tapewright.findings.flowchart import Box, Flowchart, VariableGradient
 from tapewright.findings.shares import WHOLE_LOSS, Series, Shares
 from tapewright.report import curves, lanes, shares
 from tapewright.report.excerpt import Line, excerpt
-from tapewright.report.text import document, harmless, position, verdict
+from tapewright.report.text import document, harmless, position, verdict, word_for_variable
 from tapewright.report.versions import versions
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _LEGEND = (
-    "Values run from top to bottom, and gradients back up. Squares are variables. "
+    "Values run from top to bottom, and gradients back up. Squares are {}s. "
     "Solid green carries gradient, dashed grey carries none, and a red cross is a cut."
 )
 
@@ -45,7 +45,7 @@ def fragment(report: Report) -> str:
         ),
         *map(_finding, (*report.findings, *report.warnings)),
         *(_shares(each) for each in report.shares if each.gradients),
-        *(_flowchart(lanes.compacted(chart)) for chart in report.flowcharts),
+        *(_flowchart(lanes.compacted(chart), report) for chart in report.flowcharts),
         f'<p class="dim">{_text(", ".join(map(" ".join, versions(report).items())))}</p>',
         "</div>\n",
     ]
@@ -130,22 +130,24 @@ def _figure(caption: str, named: list[tuple[str, Series]]) -> str:
     return f"<figure><figcaption>{_text(caption)}</figcaption>{chart}<div>{keys}</div></figure>"
 
 
-def _flowchart(chart: Flowchart) -> str:
+def _flowchart(chart: Flowchart, report: Report) -> str:
+    variable = word_for_variable(site for site in report.sites if site.location == chart.call)
+    boxes = "".join(_box(box, variable) for box in chart.boxes)
     flowing = sum(gradient.state == "flows" for gradient in chart.gradients)
     return (
         f"<section><h2>Gradient call at {escape(position(chart.call))}</h2>"
-        f'<p class="dim">{_LEGEND}</p>'
-        f'<div class="chart">{lanes.draw(chart)}<ol>{"".join(map(_box, chart.boxes))}</ol></div>'
+        f'<p class="dim">{_LEGEND.format(variable)}</p>'
+        f'<div class="chart">{lanes.draw(chart)}<ol>{boxes}</ol></div>'
         f"<table><caption>Gradient reaches {flowing} of {len(chart.gradients)}</caption>"
-        "<thead><tr><th>Variable</th><th>Shape</th><th>Gradient</th><th>Norm</th></tr></thead>"
+        f"<thead><tr><th>{variable.title()}</th><th>Shape</th><th>Gradient</th><th>Norm</th></tr></thead>"
         f"<tbody>{''.join(map(_gradient, chart.gradients))}</tbody></table></section>"
     )
 
 
-def _box(box: Box) -> str:
+def _box(box: Box, variable: str) -> str:
     state = "cut" if box.cut else "live" if box.live else "dead"
     badge = f'<span class="rule">cut: {_text(box.cut)}</span> ' if box.cut else ""
-    detail: str = box.kind
+    detail = f"{variable}s" if box.kind == "variables" else box.kind
     if box.location:
         source = "".join(line.text.strip() for line in excerpt(box.location)[:1])
         detail = _text(f"{document(box.location)}:{box.location.line}")

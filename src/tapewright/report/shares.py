@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tapewright.findings import Report
 from tapewright.findings.shares import WHOLE_LOSS, Series, Shares
 from tapewright.report.terminal import Piece, width
-from tapewright.report.text import count, document, harmless
+from tapewright.report.text import count, document, harmless, word_for_variable
 
 UPDATE = "update / weights"
 _LONGEST_TITLE = 22
@@ -47,7 +47,8 @@ def tables(report: Report) -> Iterator[Piece]:
     for shares in measured:
         yield from _table(shares)
     if report.gradient_calls and not measured:
-        yield "What trains what: no step takes gradients for variables and can be seen or replayed.\n", ""
+        trained = f"{word_for_variable(report.sites)}s"
+        yield f"What trains what: no step takes gradients for {trained} and can be seen or replayed.\n", ""
 
 
 def _table(shares: Shares) -> Iterator[Piece]:

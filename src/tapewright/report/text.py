@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 
 from tapewright.findings import Location, Report, Site
 
@@ -28,6 +29,12 @@ def position(location: Location) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def word_for_variable(sites: Iterable[Site]) -> str:
+    """That of their framework, if they have only one."""
+    words = {site.variable for site in sites}
+    return words.pop() if len(words) == 1 else "variable"
 
 
 def shown_unknown(report: Report) -> list[Site]:
@@ -55,8 +62,9 @@ def verdict(report: Report) -> str:
 
 def _tally(report: Report) -> str:
     fault = "a fault" if report.findings else "a warning" if report.warnings else "a silenced fault"
+    trained = f"{word_for_variable(site for site in report.sites if site.verdict == 'reaches')}s"
     words = {
-        "reaches": ("reaches its variables", "reach their variables"),
+        "reaches": (f"reaches its {trained}", f"reach their {trained}"),
         "fault": (f"has {fault}", f"have {fault}"),
         "unknown": ("could not be followed",) * 2,
     }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from tapewright.analysis import Fault, Flow, Terms, find_faults, first_doubt
@@ -35,14 +36,18 @@ def diagnose(
     if is_probe or not faults:
         doubt = Unknown(call.place, "is asserted to give None") if is_probe else first_doubt(flow, terms)
         site = unknown_site(call.place, doubt) if doubt else Site(call.place.location, "reaches")
-        return Diagnosis(flow, [], [], site)
+        return Diagnosis(flow, [], [], _in_words(site, phrases))
     wording, findings = Wording(flow, phrases), []
     for fault in faults:
         rule = RULES[fault.rule]
         findings.append(wording.finding(fault, rule.describe(fault, wording), rule.level))
     first = findings[0]
     reason = f"{first.message} ({first.rule}, {first.location})"
-    return Diagnosis(flow, faults, findings, Site(call.place.location, "fault", reason))
+    return Diagnosis(flow, faults, findings, _in_words(Site(call.place.location, "fault", reason), phrases))
+
+
+def _in_words(site: Site, phrases: Phrases) -> Site:
+    return replace(site, framework=phrases.framework, variable=phrases.variable)
 
 
 def unknown_site(call: Place, doubt: Unknown) -> Site:

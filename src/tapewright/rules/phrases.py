@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from tapewright.graph import Op
 from tapewright.graph.facts.logits import Taker
-from tapewright.source.places import Place
+from tapewright.rules.words import Causes
 
 
 class Phrases(NamedTuple):
@@ -16,16 +16,25 @@ class Phrases(NamedTuple):
     """What records a forward pass, as in "the tape stops here"."""
     recorded: str
     """Where work must be done to be recorded."""
-    watch: str
-    """How to have `{source}` recorded, for the gradient call of `{owner}`."""
-    make_trainable: str
-    keep_variable: str
+    variable: str
+    """What an optimizer trains."""
+    sources: str
+    """What a gradient call asks for, where it names them."""
+    refusal: str | None
+    """What the framework says of a loss that nothing leads back from, if that makes the call fail."""
     stop: str
     """The function that stops a gradient on purpose."""
+    use_stop: str
+    very_tensor: str
+    """What to ask for in place of a tensor that the loss was not computed from."""
+    return_gradients: str
+    """What a hand-written backward function owes."""
     straight_through: str
     smooth_function: str
     stand_ins: Mapping[Op, str]
     """What to use in place of an operation that has no gradient."""
+    flat_stand_ins: Mapping[str, str]
+    """By its name: likewise for one whose gradient is zero, where a smooth function is no answer."""
     lone_unit: str
     keep_result: str
     unfreeze: str
@@ -34,7 +43,4 @@ class Phrases(NamedTuple):
     """What to do when one of these is given probabilities and expects logits."""
     for_logits: Mapping[Taker, str]
     """And the reverse."""
-    equivalent: Callable[[str], str | None]
-    """The framework's function for one of NumPy's, as it is written."""
-    avoid_copy: Callable[[Place, str], str]
-    """How to use the tensor that is copied into a variable at this place."""
+    causes: Causes

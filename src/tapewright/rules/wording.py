@@ -4,30 +4,16 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from tapewright.analysis import Fault, Flow, names
 from tapewright.analysis.lines import Lines
 from tapewright.findings import Finding, Level, Related
 from tapewright.graph import Source
 from tapewright.rules.phrases import Phrases
+from tapewright.rules.words import Step, Words
 from tapewright.source.places import NOWHERE, Place
 
-Step = tuple[Place | None, str]
-"""A further span of the story, if there is one, and what happens there."""
-
-
-class Words(NamedTuple):
-    """`help` may draw on the source and the fault, and on nothing that only `run` or only `check` knows."""
-
-    label: str
-    help: str
-    story: Sequence[Step] = ()
-    headline: str | None = None
-    level: Level | None = None
-    """If not that of the rule."""
-    outcome: str | None = None
-    """What follows from it, written at the gradient call: "so ...". For a cut it follows from the symptom."""
+__all__ = ["Step", "Wording", "Words", "first_operand", "operation"]
 
 
 class Wording:
@@ -35,6 +21,9 @@ class Wording:
         self.flow, self.call, self.phrases, self.lines = flow, flow.call, phrases, Lines(flow.call)
         self.stops = f"the {phrases.recorder} stops here"
         self.target = names.of_target(flow.call)
+        self.variables = f"{phrases.variable}s"
+        self.listed = "the optimizer" if flow.call.implies_sources else f"the {phrases.sources}"
+        """Where the program lists what it trains."""
 
     def finding(self, fault: Fault, words: Words, level: Level) -> Finding:
         location = fault.place.location
@@ -61,10 +50,15 @@ class Wording:
     def names(self, sources: Sequence[Source]) -> str:
         return names.listing(f"`{names.of_source(self.call, source)}`" for source in sources)
 
+    def operand(self, place: Place) -> str:
+        return self.phrases.causes.operand(place)
+
     def _share(self, sources: Sequence[Source]) -> str:
         call = self.call
         if call.observed and len(call.sources) > 1:
-            kind = "variables" if all(source.is_variable for source in call.sources) else "sources"
+            kind = (
+                self.variables if all(source.is_variable for source in call.sources) else self.phrases.sources
+            )
             return f"{len(sources)} of {len(call.sources)} {kind}"
         # Reading the source does not show how many variables a layer has.
         is_whole_list = not call.observed and set(call.sources) <= set(sources)
@@ -87,24 +81,31 @@ class Wording:
             return "so the gradient is wrong, and no error says so"
         if call.observed and call.observed.raised:
             return "so taking the gradient fails"
+        if self.phrases.refusal and fault.symptom == "none" and self._leads_nowhere:
+            return f"so this fails: {self.target} {self.phrases.refusal}"
         state = "zero" if fault.symptom == "zero" else "None"
         if len(fault.sources) == len(call.sources):
             is_one = len(fault.sources) == 1 and (call.observed or not fault.sources[0].is_variable)
             return f"so {'the' if is_one else 'every'} gradient is {state}"
         return f"so the gradient is {state} for {self.names(fault.sources)}"
 
+    @property
+    def _leads_nowhere(self) -> bool:
+        """No gradient gets from the target to anything that is followed, be it a source or not."""
+        return not any(n.watched_at is not None or n.is_weight or n.unknown for n in self.flow.gets_gradient)
 
-def operand(place: Place) -> str:
+
+def first_operand(place: Place) -> Place:
     """The tensor that a cut acts on: `x` in `x.numpy()`, `float(x)`, `np.einsum("ij", x)` or `a[0] = x`."""
     node, statement = place.node, place.statement.node
     if isinstance(statement, ast.Assign) and node in (statement, *statement.targets):
-        return place.at(statement.value).code
+        return place.at(statement.value)
     if isinstance(node, ast.Call):
         if isinstance(node.func, ast.Attribute) and not node.args:
-            return place.at(node.func.value).code
+            return place.at(node.func.value)
         operands = [argument for argument in node.args if not isinstance(argument, ast.Constant)]
-        return place.at(operands[0]).code if operands else place.code
-    return place.code
+        return place.at(operands[0]) if operands else place
+    return place
 
 
 def operation(fault: Fault) -> str:

@@ -2,34 +2,25 @@
 
 from __future__ import annotations
 
-from tapewright.frameworks.tensorflow.equivalents import tensorflow_equal
+from tapewright.frameworks.tensorflow import causes
 from tapewright.graph import Op
 from tapewright.graph.facts.logits import Taker
 from tapewright.rules.guide import TENSORFLOW
 from tapewright.rules.phrases import Phrases
-from tapewright.source.places import Place, callee_name
 
 _STRAIGHT_THROUGH = "keep the value but pass the gradient with `x + tf.stop_gradient(hard - x)`"
-_WRITES = ("variable", "assign", "scatter", "set_value")
-
-
-def _avoid_copy(place: Place, tensor: str) -> str:
-    name = (callee_name(place.node) or "assign").lower()
-    if name == "set_weights":
-        return "run the model on these tensors with `model.stateless_call(weights, [], x)`"
-    if any(word in name for word in _WRITES):
-        return f"use `{tensor}` itself; to change parts of it, use `tf.where` or a mask"
-    return "use the tensor itself. A metric keeps its result in variables: use its namesake in `keras.losses`"
-
 
 PHRASES = Phrases(
     framework=TENSORFLOW,
     recorder="tape",
-    recorded="inside the tape's `with` block",
-    watch="call `{owner}.watch({source})` at the top of the `with` block",
-    make_trainable="make it trainable",
-    keep_variable="keep it a variable: put the arithmetic inside `tf.Variable(...)` or `.assign(...)`",
+    recorded=causes.INSIDE,
+    variable="variable",
+    sources="sources",
+    refusal=None,
     stop="`tf.stop_gradient`",
+    use_stop="wrap it in `tf.stop_gradient`",
+    very_tensor="the very tensor that the forward pass goes on with, outside any compiled function",
+    return_gradients="return one gradient for each argument of the forward function, in the same order",
     straight_through=_STRAIGHT_THROUGH,
     smooth_function="`tf.tanh`",
     stand_ins={
@@ -40,6 +31,7 @@ PHRASES = Phrases(
         Op.CONDITION: "compute the loss from the values, with a soft step such as `tf.sigmoid` if need be",
         Op.ROUND: f"use the unrounded value, or {_STRAIGHT_THROUGH}",
     },
+    flat_stand_ins={},
     lone_unit='use "sigmoid" for a probability, nothing for a number, or one unit for each class',
     keep_result="keep the result, as in `array = array.write(i, x)`",
     unfreeze="set `trainable = True` again before this model's own step; Keras 3 reads the flag then",
@@ -56,6 +48,5 @@ PHRASES = Phrases(
         Taker.SWITCHED_LOSS: "set `from_logits=True`, or end the model in a softmax or a sigmoid",
         Taker.DISTRIBUTION: "pass them as `logits=`",
     },
-    equivalent=tensorflow_equal,
-    avoid_copy=_avoid_copy,
+    causes=causes,
 )

@@ -1,4 +1,5 @@
 from tapewright.analysis import Fault
+from tapewright.rules.guide import TENSORFLOW, Guide
 from tapewright.rules.rule import Rule
 from tapewright.rules.wording import Wording, Words
 
@@ -6,12 +7,11 @@ from tapewright.rules.wording import Wording, Words
 def describe(fault: Fault, wording: Wording) -> Words:
     return Words(
         "this custom gradient gives None for an input that needs one",
-        "return one gradient for each argument of the forward function, in the same order.",
+        f"{wording.phrases.return_gradients}.",
     )
 
 
-RULE = Rule(
-    name="custom-gradient",
+FOR_TENSORFLOW = Guide(
     summary="The backward function of a `tf.custom_gradient` returns None for an input.",
     explanation="""
         The backward function replaces TensorFlow's own gradient. It returns one value for each input, in
@@ -42,5 +42,11 @@ RULE = Rule(
               loss = tf.reduce_sum(snap(levels, tf.constant(0.25)) ** 2)
           print(tape.gradient(loss, levels))
     """,
+)
+
+RULE = Rule(
+    name="custom-gradient",
+    summary="A hand-written backward function returns None for an input.",
+    guides={TENSORFLOW: FOR_TENSORFLOW},
     describe=describe,
 )

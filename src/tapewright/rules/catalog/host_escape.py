@@ -1,12 +1,8 @@
-import ast
-
 from tapewright.analysis import Cause, Fault
-from tapewright.analysis.cuts import is_numpy_call
 from tapewright.rules import escapes
 from tapewright.rules.guide import PYTORCH, TENSORFLOW, Guide
 from tapewright.rules.rule import Rule
-from tapewright.rules.wording import Wording, Words, operand
-from tapewright.source.places import callee_name
+from tapewright.rules.wording import Wording, Words
 
 
 def describe(fault: Fault, wording: Wording) -> Words:
@@ -15,17 +11,9 @@ def describe(fault: Fault, wording: Wording) -> Words:
         return Words(
             "this NumPy call would cut it again", f"replace it with {phrases.framework} operations as well."
         )
-    tensor = operand(place) + ".weights" * (callee_name(place.node) == "get_weights")
+    tensor, help = wording.operand(place), phrases.causes.keep_tensor(place)
     if fault.way[0].head.recorded is False:
         help = f"compute `{tensor}` again {phrases.recorded}, and use that. The copy made here is only data."
-    elif isinstance(place.node, ast.Call) and is_numpy_call(place):
-        function = place.at(place.node.func).code
-        better = (
-            f"`{equal}`" if (equal := phrases.equivalent(function)) else f"{phrases.framework} operations"
-        )
-        help = f"replace `{function}` with {better}, so that `{tensor}` stays a tensor."
-    else:
-        help = f"keep `{tensor}` as a tensor, and use {phrases.framework} operations from here to the loss."
     help = escapes.help_for_shared_helper(fault, f"`{tensor}`") or help
     return Words(f"{wording.stops}: this value leaves {phrases.framework}", help, escapes.way_back(fault))
 

@@ -1,13 +1,14 @@
 from tapewright.analysis import Fault
 from tapewright.rules.guide import TENSORFLOW, Guide
 from tapewright.rules.rule import Rule
-from tapewright.rules.wording import Wording, Words, operand
+from tapewright.rules.wording import Wording, Words
 
 
 def describe(fault: Fault, wording: Wording) -> Words:
+    function = wording.operand(fault.place)
     return Words(
         f"{wording.stops}: it cannot see into NumPy code",
-        f"write `{operand(fault.place)}` in {wording.phrases.framework} operations and call it directly, "
+        f"write `{function}` in {wording.phrases.framework} operations and call it directly, "
         "or give it a custom gradient.",
     )
 

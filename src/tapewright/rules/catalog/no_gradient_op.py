@@ -1,5 +1,6 @@
 from tapewright.analysis import Cause, Fault
 from tapewright.graph import Op
+from tapewright.rules.guide import PYTORCH, TENSORFLOW, Guide
 from tapewright.rules.rule import Rule
 from tapewright.rules.wording import Wording, Words, operation
 
@@ -12,8 +13,40 @@ def describe(fault: Fault, wording: Wording) -> Words:
     return Words(f"{wording.stops}: {operation(fault)} has no gradient", f"{stand_in}.")
 
 
-RULE = Rule(
-    name="no-gradient-op",
+FOR_PYTORCH = Guide(
+    summary="An operation that has no gradient lies between the parameters and the loss.",
+    explanation="""
+        `argmax`, `argsort`, comparisons and `multinomial` give whole numbers or Booleans, for which
+        autograd defines no gradient. A distribution's `sample()` has none either, even where it is
+        continuous: `rsample()` is the draw that can be differentiated.
+
+        They are fine for labels, masks, indices and metrics, and so is a sample whose `log_prob` is
+        trained. A loss made of them alone, such as a count of mistakes, cannot be minimised by gradient
+        descent.
+    """,
+    remedies=(
+        "Train on a smooth stand-in, and keep the hard version as a metric: `softmax` for `argmax`, "
+        "`sigmoid` for a threshold, cross-entropy for an error count.",
+        "Keep the hard value and borrow a smooth gradient: `soft + (hard - soft).detach()`.",
+        "Draw with `rsample()`. For a discrete action, weight its `log_prob` by the return, or use "
+        "`F.gumbel_softmax`.",
+    ),
+    example="""
+          import torch
+
+          actor = torch.nn.Linear(4, 1)
+          optimizer = torch.optim.SGD(actor.parameters(), lr=0.1)
+
+          policy = torch.distributions.Normal(actor(torch.randn(8, 4)), 0.1)
+        - actions = policy.sample()
+        + actions = policy.rsample()
+          loss = (actions - 0.5).square().mean()
+          loss.backward()
+          optimizer.step()
+    """,
+)
+
+FOR_TENSORFLOW = Guide(
     summary="An operation that has no gradient lies between the variables and the loss.",
     explanation="""
         `argmax`, `round`, `floor`, `ceil`, `//`, comparisons, histograms and discrete samples are step
@@ -40,5 +73,11 @@ RULE = Rule(
               loss = tf.reduce_sum(tf.square(guesses - labels))
           print(tape.gradient(loss, weights))
     """,
+)
+
+RULE = Rule(
+    name="no-gradient-op",
+    summary="An operation that has no gradient lies between the weights and the loss.",
+    guides={PYTORCH: FOR_PYTORCH, TENSORFLOW: FOR_TENSORFLOW},
     describe=describe,
 )

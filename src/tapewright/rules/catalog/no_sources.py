@@ -4,6 +4,7 @@ from tapewright.analysis import Fault, Flow
 from tapewright.analysis.intent import runs_with_each
 from tapewright.analysis.lines import Lines
 from tapewright.graph.facts.layers import Untracked
+from tapewright.rules.guide import TENSORFLOW, Guide
 from tapewright.rules.rule import Rule
 from tapewright.rules.wording import Wording, Words
 
@@ -21,7 +22,7 @@ def describe(fault: Fault, wording: Wording) -> Words:
         help = "read it after the forward pass, or build the model first."
         return Words(label, help, headline="the first step trains nothing", level="warning")
     help = "read it after the model's first call, which builds its weights, and check that it is not frozen."
-    return Words("this list of variables is empty", help, headline=headline)
+    return Words(f"this list of {wording.variables} is empty", help, headline=headline)
 
 
 def find(flow: Flow) -> Iterator[Fault]:
@@ -32,8 +33,7 @@ def find(flow: Flow) -> Iterator[Fault]:
         yield Fault(RULE.name, "none" if call.scope else "silent", place, [])
 
 
-RULE = Rule(
-    name="no-sources",
+FOR_TENSORFLOW = Guide(
     summary="There is nothing to train: the list of variables is empty.",
     explanation="""
         `trainable_weights` is empty until a model has been built, which for many models is its first call,
@@ -59,6 +59,12 @@ RULE = Rule(
         + weights = layer.trainable_weights
           print(tape.gradient(loss, weights))
     """,
+)
+
+RULE = Rule(
+    name="no-sources",
+    summary="There is nothing to train: the list of weights is empty.",
+    guides={TENSORFLOW: FOR_TENSORFLOW},
     describe=describe,
     find=find,
 )

@@ -1,32 +1,43 @@
-import ast
-
-from tapewright.analysis import Cause, Fault, names
+from tapewright.analysis import Fault
+from tapewright.rules.guide import PYTORCH, TENSORFLOW, Guide
 from tapewright.rules.rule import Rule
 from tapewright.rules.wording import Wording, Words
 
 
 def describe(fault: Fault, wording: Wording) -> Words:
-    call, phrases = wording.call, wording.phrases
-    written = names.as_written(call, fault.sources[0]) or call.sources_argument
-    owner = call.place.node.func if isinstance(call.place.node, ast.Call) else None
-    watch = phrases.watch.format(
-        owner=call.place.at(owner.value).code
-        if written and isinstance(owner, ast.Attribute)
-        else phrases.recorder,
-        source=written.code if written else "...",
-    )
-    if fault.cause is Cause.NOT_TRAINABLE:
-        label = f"a {phrases.recorder} does not watch a variable that is not trainable"
-        return Words(label, f"{phrases.make_trainable}, or {watch}.")
-    if fault.cause is Cause.REBOUND:
-        label = f"this gives a plain tensor, which a {phrases.recorder} does not watch"
-        return Words(label, f"{phrases.keep_variable}.")
-    label = f"this {phrases.recorder} does not watch {wording.names(fault.sources)} while it is used"
-    return Words(label, f"{watch}.", [(fault.sources[0].watched_by, "this comes after the value was used")])
+    return wording.phrases.causes.unwatched(fault, wording)
 
 
-RULE = Rule(
-    name="unwatched",
+FOR_PYTORCH = Guide(
+    summary="A tensor that is to be trained is frozen, does not require grad, or is no leaf.",
+    explanation="""
+        `backward` fills the `.grad` of the leaves that had `requires_grad` on during the forward pass,
+        and of no other tensor. A frozen parameter gets nothing, and neither does an input whose
+        `requires_grad_()` came after its use.
+
+        Any operation on a leaf gives a tensor that is no leaf. After `w = torch.randn(3,
+        requires_grad=True) * 0.1`, `w = w.to(device)` or `w = w - rate * w.grad`, `w.grad` stays None.
+
+        Frozen parameters draw no finding while their optimizer has others to train.
+    """,
+    remedies=(
+        "Call `requires_grad_()` last, after any scaling or move to a device, and before the forward pass.",
+        "Update a leaf in place, under `torch.no_grad()`: `w -= rate * w.grad`.",
+        "To read the gradient of a tensor that is no leaf, call `retain_grad()` on it.",
+    ),
+    example="""
+          import torch
+
+        - weights = torch.randn(3, requires_grad=True) * 0.1
+        + weights = (torch.randn(3) * 0.1).requires_grad_()
+
+          loss = (weights - 1.0).square().sum()
+          loss.backward()
+          print(weights.grad)
+    """,
+)
+
+FOR_TENSORFLOW = Guide(
     summary="The tape was not watching a source when the source was used.",
     explanation="""
         A tape watches trainable variables by itself. It follows a plain tensor, or a variable made with
@@ -51,5 +62,11 @@ RULE = Rule(
               energy = tf.reduce_sum(position**2)
           print(tape.gradient(energy, position))
     """,
+)
+
+RULE = Rule(
+    name="unwatched",
+    summary="A gradient is wanted for a tensor that was not being followed.",
+    guides={PYTORCH: FOR_PYTORCH, TENSORFLOW: FOR_TENSORFLOW},
     describe=describe,
 )

@@ -1,15 +1,45 @@
 from tapewright.analysis import Fault
+from tapewright.rules.guide import PYTORCH, TENSORFLOW, Guide
 from tapewright.rules.rule import Rule
-from tapewright.rules.wording import Wording, Words, operand
+from tapewright.rules.wording import Wording, Words
 
 
 def describe(fault: Fault, wording: Wording) -> Words:
-    label = f"{wording.stops}: a variable takes the value and not its history"
-    return Words(label, f"{wording.phrases.avoid_copy(fault.place, operand(fault.place))}.")
+    return wording.phrases.causes.copied(fault, wording)
 
 
-RULE = Rule(
-    name="variable-copy",
+FOR_PYTORCH = Guide(
+    summary="A value reaches the loss only as a copy in a new tensor or a parameter.",
+    explanation="""
+        A leaf is where gradients end. `torch.tensor(t)`, `torch.tensor([a, b])`, `nn.Parameter(t)` and a
+        write to a parameter's `.data` all store the numbers and forget where they came from, so the
+        gradient stops at the copy.
+
+        `loss.requires_grad_()` does the same to a loss that was cut earlier. It ends the error "does not
+        require grad" by making the loss a leaf of its own, and no parameter gets a gradient.
+    """,
+    remedies=(
+        "Use the tensor itself, and join several with `torch.stack` or `torch.cat`.",
+        "To run a module on computed weights, pass them to `torch.func.functional_call`, or to the "
+        "function behind the module, such as `F.linear`.",
+        "Remove `requires_grad_()` from a loss, and mend the cut before it.",
+    ),
+    example="""
+          import torch
+
+          model = torch.nn.Linear(3, 1)
+          optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+
+          errors = model(torch.randn(8, 3)) - 1.0
+          terms = [errors.square().mean(), errors.abs().mean()]
+        - loss = torch.tensor(terms).sum()
+        + loss = torch.stack(terms).sum()
+          loss.backward()
+          optimizer.step()
+    """,
+)
+
+FOR_TENSORFLOW = Guide(
     summary="A value reaches the loss only as a copy held in a variable.",
     explanation="""
         A variable is where gradients end. `tf.Variable(value)`, `assign` and `set_weights` store the
@@ -35,5 +65,11 @@ RULE = Rule(
               loss = tf.reduce_mean(tf.square(values - 1.0))
           print(tape.gradient(loss, q_network.trainable_weights))
     """,
+)
+
+RULE = Rule(
+    name="variable-copy",
+    summary="A value reaches the loss only as a copy that has lost its history.",
+    guides={PYTORCH: FOR_PYTORCH, TENSORFLOW: FOR_TENSORFLOW},
     describe=describe,
 )
