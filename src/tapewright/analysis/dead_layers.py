@@ -60,7 +60,8 @@ def _causes(flow: Flow, quiet: list[Source], activations: list[Node]) -> Iterato
     after = downstream(flow.nodes(quiet), carries_gradient)
     hidden = [node for node in activations if node in after and _feeds_a_layer(flow, node)]
     for weight in sorted(flow.nodes(quiet), key=lambda node: node.time) if hidden or quiet[1:] else ():
-        numbers = next((n for edge in weight.uses if (n := flow.call.value(edge.head)) is not None), None)
+        reads = [weight, *(edge.head for edge in weight.uses if edge.head.op is not Op.MATMUL)]
+        numbers = next((n for read in reads if (n := flow.call.value(read)) is not None), None)
         if numbers is not None and numbers.ndim > 1 and not numbers.any():
             yield Dead(quiet, Why.ZERO_WEIGHTS, weight)
     for node in hidden:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -32,10 +32,11 @@ class Leak(NamedTuple):
     sources: list[Source]
 
 
-def surely_trained(flow: Flow) -> Nodes:
+def surely_trained(flow: Flow, others: Iterable[Node] = ()) -> Nodes:
     """What lies on a certain way from a variable that this call trains to its target."""
     variables = [source for source in flow.connected if source.certain and source.trainable]
-    return downstream(flow.nodes(variables), lambda edge: _flows(edge) and edge.head in flow.gets_gradient)
+    starts = [*flow.nodes(variables), *others]
+    return downstream(starts, lambda edge: _flows(edge) and edge.head in flow.gets_gradient)
 
 
 def behind(node: Node, trained: Nodes) -> Nodes:

@@ -8,13 +8,15 @@ from typing import NamedTuple
 
 from tapewright.analysis.flow import Flow
 from tapewright.analysis.lines import Lines
-from tapewright.analysis.normal_form import LINEAR
+from tapewright.analysis.normal_form import LINEAR, summands
 from tapewright.analysis.ranges import PICKS, SLACK, Ranges, is_linear_output, number_of, origin
-from tapewright.graph import Node, Op
+from tapewright.graph import Node, Op, downstream
 from tapewright.graph.facts.logits import Intake, Seen, Taker
 
 _LOSSES = (Op.LOG, Op.ERROR, Op.CROSS_ENTROPY)
 _PASSES_ON = LINEAR | {Op.INDEX, Op.CLIP}
+_TAKE_LOGITS = ("cross_entropy", "binary_cross_entropy_with_logits")
+_TAKE_LOGARITHMS = ("nll_loss", "kl_div")
 _FARTHEST_LOSS = 8
 _EPSILON = 2e-3
 
@@ -30,13 +32,15 @@ class Mismatch(NamedTuple):
 def mismatches(flow: Flow) -> Iterator[Mismatch]:
     """One for each value that is mistaken at a place. What a library says of its call comes first."""
     ranges, told = Ranges(flow.call, flow.live), set()
-    stated = sorted(flow.call.facts_of(Intake), key=lambda intake: intake.taker is not Taker.DISTRIBUTION)
+    stated = sorted(known_intakes(flow), key=lambda intake: intake.taker is not Taker.DISTRIBUTION)
     # The operations inside a stated call say nothing new, and neither do the methods of a distribution.
     covered = {origin(intake.given) for intake in stated if intake.result}
     shown = (intake for intake in _shown_by_graph(flow) if origin(intake.given) not in covered)
     distributed = set()
     for intake in (*stated, *shown):
         found = _probabilities(ranges, intake) if intake.wants_logits else _logits(flow, ranges, intake)
+        if intake.wants_logarithms:
+            found = _not_logarithms(flow, intake, found)
         if found is None:
             continue
         maker = Lines(flow.call).built(found.maker).location if found.maker else None
@@ -47,6 +51,39 @@ def mismatches(flow: Flow) -> Iterator[Mismatch]:
         if (intake.place.location, maker) not in told:
             told.add((intake.place.location, maker))
             yield found
+
+
+def known_intakes(flow: Flow) -> Iterator[Intake]:
+    """Those that a library states, and the losses that are one operation each."""
+    yield from flow.call.facts_of(Intake)
+    for node in flow.ancestors:
+        if node.function in (*_TAKE_LOGITS, *_TAKE_LOGARITHMS, "binary_cross_entropy") and node.inputs[1:]:
+            yield Intake(
+                taker=Taker.LOSS,
+                wants_logits=node.function != "binary_cross_entropy",
+                wants_logarithms=node.function in _TAKE_LOGARITHMS,
+                has_no_setting=True,
+                given=node.inputs[0].tail,
+                place=Lines(flow.call).ran(node),
+                labels=node.inputs[1].tail if node.function.startswith("binary") else None,
+                result=node,
+            )
+
+
+def _not_logarithms(flow: Flow, intake: Intake, probabilities: Mismatch | None) -> Mismatch | None:
+    """`nll_loss` also serves to pick one entry of each row, and as one half of a cross-entropy."""
+    loss, given = intake.result, intake.given
+    assert loss
+    ways = downstream([loss], lambda edge: edge.head in flow.ancestors)
+    if loss.function == "nll_loss":
+        terms = summands(flow.target, ways)
+        if not any(term.value is loss and term.weight.number > 0 for term in terms):
+            return None
+        if any(use.head in flow.gets_gradient and use.head is not loss for use in given.uses):
+            return probabilities and probabilities._replace(is_sure=False)
+    if probabilities:
+        return probabilities._replace(is_sure=loss.function == "kl_div")
+    return Mismatch(intake, origin(given, PICKS), None, is_sure=False) if is_linear_output(given) else None
 
 
 def _shown_by_graph(flow: Flow) -> Iterator[Intake]:

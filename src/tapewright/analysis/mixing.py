@@ -40,6 +40,8 @@ class Mix(Enum):
     """Of a softmax that is written out."""
     LENGTH = auto()
     """By which vectors are divided."""
+    CROSSED = auto()
+    """Each example's own total has lost its axis, and meets the columns of a square batch."""
     DUELING = auto()
     NEXT_VALUE = auto()
     """Of a bootstrapped target."""
@@ -90,7 +92,7 @@ class Mixing:
 
     def _reduction(self, node: Node) -> Mixed | None:
         if (operand := reduced_across(node)) is None:
-            return None
+            return self._crossed(node)
         if axes.has_classes(operand) and (meets := softmaxes.normalised_by(node, operand, self._rows)):
             is_meant = softmaxes.is_meant(operand, meets, self._flow.ancestors, self._rows)
             is_fault = operand in self._rows and operand in self._flow.live and not is_meant
@@ -100,6 +102,18 @@ class Mixing:
             is_fault = self._has_classes(vectors) and norms.is_compared_by_row(meets, self._flow.ancestors)
             return Mixed(Mix.LENGTH, node, operand.shape, meets) if is_fault else None
         return self._combined(node, operand) if node.function != "norm" else None
+
+    def _crossed(self, total: Node) -> Mixed | None:
+        """With any other size of batch, the shapes would not broadcast."""
+        operand, size = total.inputs[0].tail, axes.batch_size(total)
+        is_square = size not in (None, 1) and (operand.shape, total.shape) == ((size, size), (size,))
+        if total.axes != (1,) or not is_square or operand not in self._rows:
+            return None
+        for use in total.uses:
+            is_taken_off = use.head.op in (Op.SUBTRACT, Op.DIVIDE) and use.slot == 1
+            if is_taken_off and use.head.shape == operand.shape and use.head.inputs[0].tail in self._rows:
+                return Mixed(Mix.CROSSED, total, operand.shape, use.head)
+        return None
 
     def _combined(self, node: Node, operand: Node) -> Mixed | None:
         meetings, is_bent = onward(node, self._flow.ancestors)

@@ -80,7 +80,7 @@ class Search:
             return edge.tail.smooth and edge.head.op is not Op.GRADIENT
         wrong = not_finite(numbers)
         chosen = self._value(edge.head.inputs[0].tail) if edge.head.op is Op.SELECT else None
-        if chosen is not None and chosen.ndim == numbers.ndim:
+        if chosen is not None and chosen.dtype.kind == "b" and chosen.ndim == numbers.ndim:
             wrong = wrong & (chosen if edge.slot == 1 else ~chosen)
         return bool(wrong.any())
 

@@ -9,6 +9,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from tapewright.analysis.flow import Flow
+from tapewright.analysis.logits import known_intakes
 from tapewright.analysis.ranges import Range, Ranges, carried, number_of, origin
 from tapewright.analysis.regressions import counted_elements, regressions
 from tapewright.analysis.returns import parts_of, rewards_of
@@ -72,7 +73,7 @@ def _heads(prediction: Node) -> list[tuple[Node, slice]]:
 
 def labels_outside(flow: Flow) -> Iterator[tuple[Intake, Outside]]:
     """A binary cross-entropy compares a probability with its labels."""
-    for intake in flow.call.facts_of(Intake):
+    for intake in known_intakes(flow):
         if intake.labels and intake.result in flow.gets_gradient and intake.given in flow.live:
             labels = flow.call.value(intake.labels)
             if labels is None or not _outside(labels, 0, 1):

@@ -10,6 +10,7 @@ from tapewright.analysis.ranges import SAME_NUMBERS, number_of, origin
 from tapewright.graph import Array, Edge, Node, Op, downstream
 
 _MEASURES = ("abs", "l2_loss", "norm")
+_SCORES = ("score", "nll_loss", "kl_div", "binary_cross_entropy", "binary_cross_entropy_with_logits")
 _NO_DISTANCE = ("exp", "log", "sigmoid", "tanh")
 
 
@@ -25,7 +26,7 @@ def is_distance(node: Node) -> bool:
         return len(tails) == 2 and tails[0] is tails[1]
     if node.op is Op.SQUARE:
         return len(tails) == 1 or (len(tails) == 2 and number_of(tails[1]) == 2)
-    return node.function in _MEASURES or (node.op is Op.ERROR and node.function != "score")
+    return node.function in _MEASURES or (node.op is Op.ERROR and node.function not in _SCORES)
 
 
 def regressions(flow: Flow) -> Iterator[Regression]:

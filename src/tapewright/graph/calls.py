@@ -79,6 +79,8 @@ class NotFinite(NamedTuple):
     """The sources were no longer finite when the step was over."""
     finite_at: int | None
     """Where that run could not be seen: the last step after which the sources were finite."""
+    is_partly_read: bool = False
+    """Only a few of its numbers were kept."""
 
 
 @dataclass(eq=False, repr=False, slots=True)

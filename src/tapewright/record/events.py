@@ -82,10 +82,14 @@ class GradientEvent(Event):
     """Whether the target and the gradients are."""
     finite_at: int | None = None
     """Where only the weights show that something was not: the last step after which they were."""
+    is_partly_read: bool = False
+    """As in `NotFinite`."""
     step: int | None = None
     """In a compiled step, whose runs are not all heard of: which one this is."""
     is_due: bool | None = None
     """Likewise, whether its turn has come to be searched."""
+    due_in: int | None = None
+    """Set by the schedule: after how many more runs like this one a search will be due."""
 
     sources_at: Stack | None = None
     """For a call that names no sources: where its optimizer was given them, or else the call itself."""

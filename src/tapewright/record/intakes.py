@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from tapewright.graph import Node
+from tapewright.graph import Array, Node
 from tapewright.graph.facts.logits import Intake, Seen, Taker
 from tapewright.record.dispatcher import Dispatcher
 from tapewright.record.joining import Trips
@@ -35,6 +35,14 @@ class Note:
     labels: Value | None = None
     skipped: Stack | None = None
     seen: Seen | None = None
+
+
+def seen_in(array: Array | None) -> Seen | None:
+    if array is None or not array.size or array.dtype.kind != "f":
+        return None
+    low, high = float(array.min()), float(array.max())
+    has_shares = array.ndim > 0 and 0 <= low < high <= 1
+    return Seen(low, high, has_shares and bool(abs(array.sum(-1) - 1).max() < 1e-4))
 
 
 @dataclass(eq=False, slots=True)

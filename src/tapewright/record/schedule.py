@@ -49,7 +49,10 @@ class Schedule:
             return call.is_due
         lines = frozenset(node.stack for node in call.recording.nodes) if call.recording else None
         lost = tuple(source.missing for source in call.sources)
-        return self.is_due(hash((call.stack, call.target.stack, lines, lost)))
+        is_due = self.is_due(shape := hash((call.stack, call.target.stack, lines, lost)))
+        count = self._counts[shape]
+        _expect(call, (1 << count.bit_length()) - count)
+        return is_due
 
     def count(self, call: GradientEvent) -> int:
         """Which step this is."""
@@ -64,6 +67,11 @@ class Schedule:
         if quiet or streak.quiet:
             earlier = [streak.quiet.get(source, (streak.steps, 0)) for source in quiet]
             streak.quiet = {s: (since, runs + 1) for s, (since, runs) in zip(quiet, earlier, strict=True)}
+        else:
+            return False
+        for _, runs in streak.quiet.values():
+            if runs < QUIET_RUNS:
+                _expect(call, QUIET_RUNS - runs)
         is_new = any(runs == QUIET_RUNS for _, runs in streak.quiet.values())
         return is_new and self.is_due((call.stack, "quiet", len(quiet)))
 
@@ -98,6 +106,10 @@ class Schedule:
 def is_odd(call: GradientEvent) -> bool:
     """Whether the next run is worth a look too."""
     return bool(call.all_zero or _quiet_sources(call))
+
+
+def _expect(call: GradientEvent, runs: int) -> None:
+    call.due_in = min(call.due_in or runs, runs)
 
 
 def _has_converged(call: GradientEvent) -> bool:

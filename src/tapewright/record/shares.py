@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 from tapewright.analysis import Flow
@@ -22,6 +23,14 @@ _MOST_CALLS, _MOST_LAYERS = 24, 400
 def steps_between_samples(step: int) -> int:
     """So that 10,000 steps give about 80 samples, and a million about 130."""
     return step // 10
+
+
+def by_layer(norms: Iterable[tuple[Layer, float | None]]) -> dict[Layer, float]:
+    total: dict[Layer, float] = defaultdict(float)
+    for layer, norm in norms:
+        if norm is not None:
+            total[layer] = math.hypot(total[layer], norm)
+    return total
 
 
 class Collector:

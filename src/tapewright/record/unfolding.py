@@ -95,7 +95,7 @@ class Unfolding:
             recorded = False  # as an action is, which was chosen before this forward pass
         time = (*frame.node.time[:1], value.time) if frame else (value.time,)
         node = Node(self._kinds.get(value.op, Op.OTHER), place_of(value.stack), time, recorded, value.op)
-        node.shape, node.smooth = value.shape, value.smooth
+        node.shape, node.smooth, node.axes = value.shape, value.smooth, value.axes
         node.function = self._event.framework.functions.get(value.op, "")
         node.called_at = (frame.node.called_at or frame.node.place) if frame else None
         node.cut_at = place_of(value.cut_stack) if value.cut_stack else None

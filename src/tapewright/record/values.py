@@ -78,6 +78,8 @@ class Value(_WeaklyReferable):
     """Where recording was switched off, if that is why it has no scope."""
     is_live: bool = False
     """With a scope that is always open: the framework's own graph leads back from it to a variable."""
+    axes: tuple[int, ...] | None = None
+    """Those that it works along, if they were noted."""
     is_summary: bool = False
     """It is old, and its parents are now just the variables behind it."""
     time: int = field(default_factory=now)

@@ -41,6 +41,10 @@ class Intake:
     """Of the call, or of the setting that chose what it takes."""
     is_written: bool = True
     """False if the library both made and called it, so that no line of the user's shows it."""
+    wants_logarithms: bool = False
+    """It takes log-probabilities as they are, so that other logits will not do."""
+    has_no_setting: bool = False
+    """Nothing would make it take probabilities, so the activation is the line to edit."""
     normalises: bool = False
     """It divides probabilities by their sum, so that any weights above zero will do."""
     seen: Seen | None = None

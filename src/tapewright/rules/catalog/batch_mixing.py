@@ -25,6 +25,11 @@ _WORDS = {
         "each example is scaled by it here",
         "take each example's own length: `axis=-1`, with `keepdims=True` for a sum or a norm.",
     ),
+    Mix.CROSSED: (
+        "each example's total is handed to a column, and not to its own row",
+        "the totals are laid along the last axis here",
+        "keep the axis that is reduced: `keepdims=True`.",
+    ),
     Mix.DUELING: (
         "a dueling head centres its advantages over the whole batch",
         "it is taken from each example's advantages here",
@@ -68,6 +73,8 @@ def describe(fault: BatchMixing, wording: Wording) -> Words:
     headline, meeting, help = _WORDS[mix]
     verb = "normalises" if mix is Mix.SOFTMAX else "reduces"
     label = f"this {verb} across the examples, the first axis of shape {written(shape)}"
+    if mix is Mix.CROSSED:
+        label = f"this drops an axis of shape {written(shape)}, whose two sizes happen to be equal"
     story = [(wording.lines.ran(meets), meeting)] if meets else []
     outcome = "so what each example learns depends on the others in its batch"
     return Words(label, help, story, headline, outcome=outcome)

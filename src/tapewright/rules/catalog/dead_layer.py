@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from tapewright.analysis import Fault, Flow
 from tapewright.analysis.dead_layers import Dead, Why, dead_layers
 from tapewright.analysis.lines import Lines
+from tapewright.graph.facts.weights import Filled
 from tapewright.rules.rule import Rule
 from tapewright.rules.wording import Wording, Words
 
@@ -17,7 +18,9 @@ class DeadLayer(Fault):
 
 def find(flow: Flow) -> Iterator[DeadLayer]:
     for dead in dead_layers(flow) if flow.call.observed else ():
-        yield DeadLayer("dead-layer", "silent", Lines(flow.call).built(dead.node), dead.sources, dead=dead)
+        filled = (fact.place for fact in flow.call.facts_of(Filled) if fact.weight is dead.node)
+        place = next(filled, None) or Lines(flow.call).built(dead.node)
+        yield DeadLayer("dead-layer", "silent", place, dead.sources, dead=dead)
 
 
 def describe(fault: DeadLayer, wording: Wording) -> Words:

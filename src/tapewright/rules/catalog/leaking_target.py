@@ -16,9 +16,11 @@ class Leaking(Fault):
 
 def find(flow: Flow) -> Iterator[Leaking]:
     trained, told = surely_trained(flow), set()
-    for search in (into_targets, through_advantages) if trained else ():
-        for leak in search(flow, trained):
-            if leak.place.location not in told:
+    # One backward pass may serve two optimizers, of which the other holds the policy.
+    with_others = surely_trained(flow, flow.other_weights) if flow.call.implies_sources else trained
+    for search, among in ((into_targets, trained), (through_advantages, with_others)) if trained else ():
+        for leak in search(flow, among):
+            if leak.sources and leak.place.location not in told:
                 told.add(leak.place.location)
                 is_advantage = search is through_advantages
                 yield Leaking(
@@ -28,7 +30,8 @@ def find(flow: Flow) -> Iterator[Leaking]:
 
 def describe(fault: Leaking, wording: Wording) -> Words:
     leak, role = fault.leak, "advantage" if fault.is_advantage else "target"
-    help = f"wrap {leak.place.quoted if leak.is_exact else f'the {role}'} in {wording.phrases.stop}."
+    what, stop = leak.place.quoted if leak.is_exact else f"the {role}", wording.phrases.stop
+    help = f"call {stop} on {what}." if stop.startswith("`.") else f"wrap {what} in {stop}."
     reached = wording.names(fault.sources)
     if fault.is_advantage:
         return Words(

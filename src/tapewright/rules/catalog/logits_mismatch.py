@@ -9,6 +9,7 @@ from tapewright.graph.facts.logits import Taker
 from tapewright.rules.rule import Rule
 from tapewright.rules.wording import Wording, Words
 
+_ACTIVATIONS = ("softmax", "sigmoid")
 _NOUNS = {Taker.ACTIVATION: "activation", Taker.DRAW: "draw", Taker.DISTRIBUTION: "distribution"}
 
 
@@ -21,13 +22,41 @@ def find(flow: Flow) -> Iterator[Mistaken]:
     for found in mismatches(flow):
         intake, maker = found.intake, found.maker
         place = intake.place if intake.is_written or maker is None else Lines(flow.call).built(maker)
+        if intake.has_no_setting and maker and function_of(maker) in _ACTIVATIONS:
+            place = Lines(flow.call).ran(maker)
         yield Mistaken(RULE.name, "silent", place, [], mismatch=found)
 
 
 def describe(fault: Mistaken, wording: Wording) -> Words:
     intake = fault.mismatch.intake
-    words = _of_probabilities(fault, wording) if intake.wants_logits else _of_logits(fault, wording)
+    if intake.wants_logarithms:
+        words = _of_no_logarithms(fault, wording)
+    else:
+        words = _of_probabilities(fault, wording) if intake.wants_logits else _of_logits(fault, wording)
     return words._replace(level="error" if fault.mismatch.is_sure else "warning")
+
+
+def _of_no_logarithms(fault: Mistaken, wording: Wording) -> Words:
+    intake, maker = fault.mismatch.intake, fault.mismatch.maker
+    assert maker
+    assert intake.result
+    loss = f"`{intake.result.function}`"
+    if function_of(maker) in _ACTIVATIONS:
+        return Words(
+            f"this gives probabilities, and {loss} expects their logarithms",
+            f"use `{'log_softmax' if function_of(maker) == 'softmax' else 'logsigmoid'}` in its place.",
+            [(intake.place, "the loss is computed here")],
+            headline="probabilities are taken for log-probabilities",
+            outcome="so the worse a prediction is, the less gradient it gets",
+        )
+    other = ", or use `cross_entropy`" * (intake.result.function == "nll_loss")
+    return Words(
+        f"{loss} expects log-probabilities, and gets values that nothing has normalised",
+        f"take `log_softmax` of them first{other}.",
+        [(wording.lines.built(maker), "they are made here")],
+        headline="logits are taken for log-probabilities",
+        outcome="so the loss has no minimum: it falls for as long as the outputs grow",
+    )
 
 
 def _of_probabilities(fault: Mistaken, wording: Wording) -> Words:
@@ -39,10 +68,14 @@ def _of_probabilities(fault: Mistaken, wording: Wording) -> Words:
     else:
         outcome = "so the model cannot become sure: logits between 0 and 1 give odds of 2.7 to 1 at most"
     label = f"this {taker} expects logits, and gets {got}"
+    story = wording.lines.built(maker) if maker else None, "the probabilities are made here"
+    if intake.has_no_setting:
+        story = intake.place, "the loss applies its own activation here"
+    is_at_taker = intake.is_written and not intake.has_no_setting
     return Words(
-        label if intake.is_written else "this gives probabilities, and the loss expects logits",
+        label if is_at_taker else "this gives probabilities, and the loss expects logits",
         f"{wording.phrases.for_probabilities[intake.taker]}.",
-        [(wording.lines.built(maker) if maker else None, "the probabilities are made here")],
+        [story],
         headline="probabilities are taken for logits",
         outcome=outcome,
     )

@@ -9,6 +9,7 @@ from tapewright.analysis.lines import Lines, as_passed
 from tapewright.analysis.non_finite import Made, Origin, Search, not_finite
 from tapewright.graph import Array, Edge, GradientCall, Node, NotFinite, Op, upstream
 from tapewright.graph.facts.host import HostWarning
+from tapewright.rules.guide import PYTORCH, TENSORFLOW
 from tapewright.rules.rule import Rule
 from tapewright.rules.wording import Step, Wording, Words
 from tapewright.source.places import callee_name
@@ -17,6 +18,7 @@ _TESTS = {"is_nan", "isnan", "is_finite", "isfinite", "is_inf", "isinf", "nan_to
 _HUGE, _ROUNDING = 1e12, 1e-4
 _SMALLER_STEPS = "lower the learning rate, clip the gradients, or scale the inputs and targets."
 _RUN_EAGERLY = "run the step without compiling it, and with a small batch, so that each operation is seen."
+_LOOK_AT_THE_STEP = "test this step's batch for NaN and infinities. If it has none, lower the learning rate."
 _NEVER_NEGATIVE = "its input should never be negative: check the formula, and bound what it is computed from."
 _REMEDIES = {
     "log": "keep its input above zero, as in `log(x + 1e-8)`.",
@@ -68,7 +70,11 @@ def _is_expected(flow: Flow) -> bool:
 
 
 def _weight_read(node: Node) -> Node | None:
-    return next((edge.tail for edge in node.inputs if edge.tail.op is Op.VARIABLE), None)
+    """An operation that computes with a weight is no read of it."""
+    if node.op is Op.VARIABLE:
+        return node
+    is_read = not node.function and sum(edge.tail.smooth for edge in node.inputs) == 1
+    return next((edge.tail for edge in node.inputs if edge.tail.op is Op.VARIABLE and is_read), None)
 
 
 def describe(fault: NonFinite, wording: Wording) -> Words:
@@ -79,7 +85,7 @@ def describe(fault: NonFinite, wording: Wording) -> Words:
     headline = f"{what} is not finite at step {step}"
     story: list[Step] = []
     if origin is None:
-        label, help = "the operation that made it was not seen", _RUN_EAGERLY
+        label, help = "the operation that made it was not seen", _to_see_more(fault.seen)
         if seen.finite_at is not None:
             headline = f"the weights are finite after step {seen.finite_at}, and not after step {step}"
             label = "these steps could not be run again with the same result"
@@ -106,8 +112,15 @@ def _brought_in(fault: NonFinite, origin: Origin, wording: Wording) -> tuple[str
     if weight := _weight_read(origin.node):
         return f"`{weight.name or 'a variable'}` holds {share} before the forward pass", _SMALLER_STEPS, []
     if origin.node.is_operation and any(edge.tail in wording.flow.live for edge in origin.node.inputs):
-        return f"this gives {share}, and what it does inside was not seen", _RUN_EAGERLY, []
+        unseen = (
+            "its operands were not kept" if fault.seen.is_partly_read else "what it does inside was not seen"
+        )
+        return f"this gives {share}, and {unseen}", _to_see_more(fault.seen), []
     return f"a value comes in here with {share}", "drop or fill those elements before they are used.", []
+
+
+def _to_see_more(seen: NotFinite) -> str:
+    return _LOOK_AT_THE_STEP if seen.is_partly_read else _RUN_EAGERLY
 
 
 def _share(origin: Origin) -> str:

@@ -16,7 +16,7 @@ from tapewright.frameworks.tensorflow.recording import internals
 from tapewright.frameworks.tensorflow.recording.recorder import TAG, Recorder
 from tapewright.graph.facts.logits import Seen, Taker
 from tapewright.record.imports import AfterImport
-from tapewright.record.intakes import Intakes, Note
+from tapewright.record.intakes import Intakes, Note, seen_in
 from tapewright.record.positions import Stack
 from tapewright.record.values import Value
 
@@ -160,9 +160,4 @@ def _running_loss(kind: type) -> object | None:
 
 
 def _seen(tensor: Any) -> Seen | None:
-    array = internals.read(tensor) if type(tensor) is internals.EagerTensor else None
-    if array is None or not array.size or array.dtype.kind != "f":
-        return None
-    low, high = float(array.min()), float(array.max())
-    has_shares = array.ndim > 0 and 0 <= low < high <= 1
-    return Seen(low, high, has_shares and bool(abs(array.sum(-1) - 1).max() < 1e-4))
+    return seen_in(internals.read(tensor)) if type(tensor) is internals.EagerTensor else None

@@ -5,9 +5,7 @@ In a graph, those passes lead to no output. So TensorFlow drops them, and only a
 
 from __future__ import annotations
 
-import math
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +18,7 @@ from tapewright.frameworks.tensorflow.recording.readings import TAG, Resolve, Ta
 from tapewright.frameworks.tensorflow.recording.recorder import Recorder
 from tapewright.record.events import GradientEvent
 from tapewright.record.positions import Stack
-from tapewright.record.shares import steps_between_samples
+from tapewright.record.shares import by_layer, steps_between_samples
 from tapewright.record.witnesses import Witness
 
 _RUNS_USERS_CODE = {"custom", "EagerPyFunc"}
@@ -70,7 +68,7 @@ class Sampler(Witness):
     def sample(self, taken: Taken, step: int, resolve: Resolve, weights: list[Any]) -> None:
         every: dict[Term, list[Any]] = {**taken.shares, WHOLE_LOSS: taken.gradients}
         for term, gradients in every.items() if taken.layers else ():
-            norms = _by_layer(
+            norms = by_layer(
                 zip(taken.layers, (numbers.norm(resolve(each)) for each in gradients), strict=True)
             )
             for collector in self._recorder.dispatcher.collectors:
@@ -83,8 +81,8 @@ class Sampler(Witness):
     def settle(self, stack: Stack, *, is_surely_over: bool = True) -> None:
         """See how far the weights have moved since the last sample."""
         if before := self._before.pop(stack, None):
-            moves = _by_layer((layer, _distance(old, handle)) for layer, handle, old in before.variables)
-            sizes = _by_layer((layer, numbers.norm(old)) for layer, _, old in before.variables)
+            moves = by_layer((layer, _distance(old, handle)) for layer, handle, old in before.variables)
+            sizes = by_layer((layer, numbers.norm(old)) for layer, _, old in before.variables)
             for collector in (
                 self._recorder.dispatcher.collectors if is_surely_over or any(moves.values()) else ()
             ):
@@ -115,11 +113,3 @@ def _distance(old: Any, handle: Any) -> float:
     with np.errstate(all="ignore"):
         change = np.asarray(internals.read(internals.read_variable(handle)) - internals.read(old))
         return float(np.linalg.norm(np.abs(change).astype(np.float64)))
-
-
-def _by_layer(norms: Iterable[tuple[Layer, float | None]]) -> dict[Layer, float]:
-    total: dict[Layer, float] = defaultdict(float)
-    for layer, norm in norms:
-        if norm is not None:
-            total[layer] = math.hypot(total[layer], norm)
-    return total
