@@ -43,8 +43,7 @@ def test_norms_are_zero_or_infinite_only_when_an_element_is():
         (torch.zeros(0), 0),
         (torch.tensor([1, -math.inf]), math.inf),
         (torch.tensor([1, math.nan]), math.nan),
-        (torch.ones(2, device="meta"), None),
-        (None, None),
     ]
     tensors, expected = zip(*known, strict=True)
     assert numbers.norms(list(tensors)) == pytest.approx(list(expected), rel=1e-3, abs=0, nan_ok=True)
+    assert numbers.norms([torch.ones(2, device="meta"), None]) == [None, None]

@@ -22,7 +22,7 @@ _NAMES = {
     Op.MATMUL: """linear matmul mm bmm mv addmm baddbmm bilinear conv1d conv2d conv3d conv_transpose1d
         conv_transpose2d conv_transpose3d""",
     Op.MAX: "max amax",
-    Op.LOG: "log log1p log2 log10",
+    Op.LOG: "log log1p log2 log10 logsumexp log_sigmoid",
     Op.SQUARE: "square pow",
     Op.CLIP: "clamp clip clamp_min clamp_max maximum minimum hardtanh",
     Op.SQUASH: "relu relu6 sigmoid tanh",

@@ -5,10 +5,12 @@ from tapewright.analysis import Fault, Flow
 from tapewright.analysis.axes import written
 from tapewright.analysis.lines import Lines
 from tapewright.analysis.mixing import Mix, Mixed, Mixing
+from tapewright.rules.guide import PYTORCH, TENSORFLOW, Guide
 from tapewright.rules.rule import Rule
 from tapewright.rules.wording import Wording, Words
 
 _ROW_BY_ROW = "reduce over the last axis only, and keep it: `axis=-1, keepdims=True`."
+_SPELLINGS = {PYTORCH: {"axis=": "dim=", "keepdims=": "keepdim="}}
 _WORDS = {
     Mix.SOFTMAX: (
         "a softmax runs over the batch axis",
@@ -71,6 +73,8 @@ class BatchMixing(Fault):
 def describe(fault: BatchMixing, wording: Wording) -> Words:
     mix, _, shape, meets = fault.mixed
     headline, meeting, help = _WORDS[mix]
+    for word, own in _SPELLINGS.get(wording.phrases.framework, {}).items():
+        help = help.replace(word, own)
     verb = "normalises" if mix is Mix.SOFTMAX else "reduces"
     label = f"this {verb} across the examples, the first axis of shape {written(shape)}"
     if mix is Mix.CROSSED:
@@ -87,9 +91,42 @@ def find(flow: Flow) -> Iterator[BatchMixing]:
         yield BatchMixing(RULE.name, "silent", place, [], mixed=mixed)
 
 
-RULE = Rule(
-    name="batch-mixing",
-    summary="A softmax or a reduction runs across the batch, where each example should have its own.",
+FOR_PYTORCH = Guide(
+    explanation="""
+        A reduction with no `dim` takes in the examples too, and broadcasting then hands the one result to
+        each of them. A softmax with no `dim` runs over the first one when its input has three. Nothing fails,
+        and with a batch of one the program may even be right.
+
+        These forms are reported: a softmax over the first dimension of a network's output, called or written
+        out; embeddings that are divided by one norm for the batch and then compared; a row's total that lacks
+        `keepdim=True` in a square batch; a dueling head that subtracts the batch's mean advantage; a
+        bootstrapped target with one maximum over all next values; chosen values, log-probabilities or a term,
+        summed over the batch and then combined with each example; and a loss that is one number before each
+        example's weight multiplies it.
+
+        Other uses of the batch are not reported: normalised advantages, baselines, batch statistics, a
+        softmax over one score for each row, and attention that pools the first dimension. A wrong
+        `batch_first` is not recognised.
+    """,
+    remedies=(
+        "Name the dimension: `dim=-1`, with `keepdim=True` where the result is combined with the same rows.",
+        "Build a loss with `reduction='none'` if each example has a weight.",
+    ),
+    example="""
+          import torch
+
+          model = torch.nn.Linear(3, 2)
+          optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+
+        - scores = model(torch.randn(4, 3)).log_softmax(dim=0)
+        + scores = model(torch.randn(4, 3)).log_softmax(dim=1)
+          loss = torch.nn.functional.nll_loss(scores, torch.tensor([0, 1, 1, 0]))
+          loss.backward()
+          optimizer.step()
+    """,
+)
+
+FOR_TENSORFLOW = Guide(
     explanation="""
         A reduction with no axis takes in the examples too, and broadcasting then hands the one result to
         each of them. Nothing fails, and with a batch of one the program is even right.
@@ -124,6 +161,12 @@ RULE = Rule(
               loss = -tf.reduce_mean(labels * tf.math.log(chances))
           print(tape.gradient(loss, model.trainable_weights))
     """,
+)
+
+RULE = Rule(
+    name="batch-mixing",
+    summary="A softmax or a reduction runs across the batch, where each example should have its own.",
+    guides={PYTORCH: FOR_PYTORCH, TENSORFLOW: FOR_TENSORFLOW},
     describe=describe,
     find=find,
     level="warning",

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from tapewright.analysis import Fault, Flow
 from tapewright.analysis.axes import tails, written
 from tapewright.analysis.tables import Table, Tables
+from tapewright.rules.guide import PYTORCH, TENSORFLOW, Guide
 from tapewright.rules.rule import Rule
 from tapewright.rules.wording import Step, Wording, Words
 
@@ -49,9 +50,38 @@ def find(flow: Flow) -> Iterator[Broadcast]:
         yield Broadcast(RULE.name, "silent", table.place, [], table=table)
 
 
-RULE = Rule(
-    name="broadcast-loss",
-    summary="A column meets a vector on the way to the loss, so each example is paired with every other.",
+FOR_PYTORCH = Guide(
+    explanation="""
+        Broadcasting aligns the last dimensions. A prediction of shape `(n, 1)` less a target of shape `(n,)`
+        is a table of shape `(n, n)`, and its mean is a plausible loss whose best answer is the batch's
+        average. `mse_loss`, `l1_loss` and `smooth_l1_loss` warn and go on. Nothing warns when the same
+        happens to log-probabilities times advantages, to rewards plus next values, or to sample weights.
+
+        A table is not reported if the program uses it as one: it compares a batch with itself, meets another
+        table, has cells picked out, or has its rows reduced and worked on further. Nor is it if the dimension
+        is added in the same expression, as in `a[:, None] - b`, unless the table is a target or a weight that
+        then meets one prediction for each example. Nor is the harmless mean of a table of sums. `check`
+        reports only shapes that the source proves.
+    """,
+    remedies=(
+        "Drop the last dimension of the column, with `x.squeeze(-1)`.",
+        "Or add one to the vector, with `y.unsqueeze(-1)`.",
+    ),
+    example="""
+          import torch
+
+          model = torch.nn.Linear(3, 1)
+          optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+          inputs, targets = torch.randn(8, 3), torch.randn(8)
+
+        - loss = ((model(inputs) - targets) ** 2).mean()
+        + loss = ((model(inputs).squeeze(-1) - targets) ** 2).mean()
+          loss.backward()
+          optimizer.step()
+    """,
+)
+
+FOR_TENSORFLOW = Guide(
     explanation="""
         Broadcasting aligns the last axes. A prediction of shape `(n, 1)` less a target of shape `(n,)` is a
         table of shape `(n, n)`, and its mean is a plausible loss whose best answer is the batch's average.
@@ -83,6 +113,12 @@ RULE = Rule(
         +     loss = tf.reduce_mean((model(inputs)[:, 0] - targets) ** 2)
           print(tape.gradient(loss, model.trainable_weights))
     """,
+)
+
+RULE = Rule(
+    name="broadcast-loss",
+    summary="A column meets a vector on the way to the loss, so each example is paired with every other.",
+    guides={PYTORCH: FOR_PYTORCH, TENSORFLOW: FOR_TENSORFLOW},
     describe=describe,
     find=find,
     level="warning",

@@ -7,6 +7,7 @@ from tapewright.analysis import Fault, Flow
 from tapewright.analysis.dead_layers import Dead, Why, dead_layers
 from tapewright.analysis.lines import Lines
 from tapewright.graph.facts.weights import Filled
+from tapewright.rules.guide import PYTORCH, TENSORFLOW, Guide
 from tapewright.rules.rule import Rule
 from tapewright.rules.wording import Wording, Words
 
@@ -61,9 +62,41 @@ def describe(fault: DeadLayer, wording: Wording) -> Words:
     return Words(label, help, (), headline, outcome=f"so the other variables learn without {names}")
 
 
-RULE = Rule(
-    name="dead-layer",
-    summary="A layer's gradient stays zero or tiny while other layers learn.",
+FOR_PYTORCH = Guide(
+    explanation="""
+        The loss falls a little, because the last bias learns the mean, and then stops. A layer counts as dead
+        once its gradient has been below a millionth of the largest for eight steps in a row, or below both
+        1e-6 and a thousandth of the largest. A cause must be in sight too: weights that start at zero, ReLUs
+        that are all off, a saturated sigmoid or tanh, or five such modules in a row. A first layer counts too
+        if nine in ten of its outputs are saturated early on, by inputs beyond 10.
+
+        One layer that starts at zero, as in a low-rank adapter, is no fault. Neither is a head that a mask
+        leaves idle. If every gradient is zero, the rule is `zero-gradient-op`. Only `run` finds it.
+    """,
+    remedies=(
+        "Leave the weights of hidden layers as PyTorch draws them.",
+        "Scale the inputs to a mean near 0 and a spread near 1.",
+        "If the ReLUs died during training, lower the learning rate.",
+    ),
+    example="""
+          import torch
+          from torch import nn
+
+          model = nn.Sequential(nn.Linear(2, 8), nn.ReLU(), nn.Linear(8, 1))
+        - nn.init.zeros_(model[0].weight)
+          nn.init.zeros_(model[0].bias)
+          optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+
+          x = torch.randn(16, 2)
+          for _ in range(8):
+              optimizer.zero_grad()
+              ((model(x) - 3 * x[:, :1]) ** 2).mean().backward()
+              optimizer.step()
+    """,
+    needs_running=True,
+)
+
+FOR_TENSORFLOW = Guide(
     explanation="""
         The loss falls a little, because the last bias learns the mean, and then stops. A layer counts as dead
         once its gradient has been below a millionth of the largest for eight steps in a row, or below both
@@ -95,8 +128,14 @@ RULE = Rule(
                   loss = tf.reduce_mean((model(x) - 3 * x[:, :1]) ** 2)
               optimizer.apply(tape.gradient(loss, model.weights), model.weights)
     """,
+    needs_running=True,
+)
+
+RULE = Rule(
+    name="dead-layer",
+    summary="A layer's gradient stays zero or tiny while other layers learn.",
+    guides={PYTORCH: FOR_PYTORCH, TENSORFLOW: FOR_TENSORFLOW},
     describe=describe,
     find=find,
     level="warning",
-    needs_running=True,
 )

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from tapewright.analysis import Fault, Flow
 from tapewright.analysis.advantages import through_advantages
 from tapewright.analysis.leaks import Leak, into_targets, surely_trained
+from tapewright.rules.guide import PYTORCH, TENSORFLOW, Guide
 from tapewright.rules.rule import Rule
 from tapewright.rules.wording import Wording, Words
 
@@ -53,9 +54,42 @@ def describe(fault: Leaking, wording: Wording) -> Words:
     )
 
 
-RULE = Rule(
-    name="leaking-target",
-    summary="Gradient flows into a bootstrapped target, or through an advantage into the critic.",
+FOR_PYTORCH = Guide(
+    explanation="""
+        A temporal-difference target, `reward + discount * value(next_state)`, is meant as a constant.
+        Computed with gradients on, from weights that are being trained, it is trained too: the next value is
+        pulled back towards the present one, and rewards spread slowly or settle on wrong values. An
+        advantage, `returns - value`, is meant as a constant weight on a log-probability. If it is not
+        detached, the policy's loss moves the critic, whatever the returns were.
+
+        Nothing is reported when no optimizer steps on that gradient, as with a target network that none
+        holds, or a critic whose `zero_grad` comes after the policy's `backward`. A policy that is trained
+        through its critic, as in DDPG and SAC, is no leak. Nor are residual connections, physical laws and
+        rollouts of a model.
+
+        A target is recognised by a discount between 0.5 and 1, a mask or a maximum, so `reward + value(next)`
+        alone is not. It is a warning because residual-gradient methods keep this gradient on purpose.
+    """,
+    remedies=(
+        "Call `.detach()` on the target, or on the advantage in the policy's loss.",
+        "Or compute the target under `torch.no_grad()`.",
+    ),
+    example="""
+          import torch
+
+          value = torch.nn.Linear(4, 1)
+          optimizer = torch.optim.SGD(value.parameters(), lr=0.1)
+          state, following, reward = torch.randn(8, 4), torch.randn(8, 4), torch.ones(8, 1)
+
+        - target = reward + 0.99 * value(following)
+        + target = (reward + 0.99 * value(following)).detach()
+          loss = torch.nn.functional.mse_loss(value(state), target)
+          loss.backward()
+          optimizer.step()
+    """,
+)
+
+FOR_TENSORFLOW = Guide(
     explanation="""
         A temporal-difference target, `reward + discount * value(next_state)`, is meant as a constant.
         Computed under the tape from variables that are being trained, it is trained too: the next value is
@@ -88,6 +122,12 @@ RULE = Rule(
           gradients = tape.gradient(loss, value.trainable_weights)
           keras.optimizers.SGD().apply(gradients, value.trainable_weights)
     """,
+)
+
+RULE = Rule(
+    name="leaking-target",
+    summary="Gradient flows into a bootstrapped target, or through an advantage into the critic.",
+    guides={PYTORCH: FOR_PYTORCH, TENSORFLOW: FOR_TENSORFLOW},
     describe=describe,
     find=find,
     level="warning",

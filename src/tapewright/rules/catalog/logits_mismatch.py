@@ -6,6 +6,7 @@ from tapewright.analysis.lines import Lines
 from tapewright.analysis.logits import Mismatch, mismatches
 from tapewright.analysis.ranges import function_of
 from tapewright.graph.facts.logits import Taker
+from tapewright.rules.guide import PYTORCH, TENSORFLOW, Guide
 from tapewright.rules.rule import Rule
 from tapewright.rules.wording import Wording, Words
 
@@ -106,9 +107,42 @@ def _of_logits(fault: Mistaken, wording: Wording) -> Words:
     )
 
 
-RULE = Rule(
-    name="logits-mismatch",
-    summary="Probabilities are given where logits are expected, or the reverse.",
+FOR_PYTORCH = Guide(
+    explanation="""
+        `cross_entropy` applies a softmax itself, and `binary_cross_entropy_with_logits` a sigmoid. Given
+        probabilities, they see logits between 0 and 1, so the loss has a high floor and the model cannot
+        become sure. `nll_loss` and `kl_div` apply nothing, and expect log-probabilities. None of them raises
+        an error.
+
+        The rule knows these functions, their modules, a second softmax, and `logits=` and `probs=` of
+        `Categorical` and `Bernoulli`. A distribution that only chooses actions is reported with the gradient
+        call that trains the same weights.
+
+        Log-probabilities are good logits, so `log_softmax` before `cross_entropy` is no fault. Probabilities
+        that are scaled up are not reported. It is a warning for a second activation, and for `nll_loss`,
+        which some programs use to pick one entry of each row. Probabilities that are computed by hand, from
+        `exp` and a sum, are not recognised.
+    """,
+    remedies=(
+        "Leave the last layer without an activation, and apply one only where probabilities are needed.",
+        "Give `nll_loss` and `kl_div` the result of `log_softmax`.",
+        "Name the argument of a distribution: its first one is `probs`.",
+    ),
+    example="""
+          import torch
+
+          model = torch.nn.Linear(4, 3)
+          optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+
+        - scores = model(torch.randn(2, 4)).softmax(dim=1)
+        + scores = model(torch.randn(2, 4))
+          loss = torch.nn.functional.cross_entropy(scores, torch.tensor([0, 2]))
+          loss.backward()
+          optimizer.step()
+    """,
+)
+
+FOR_TENSORFLOW = Guide(
     explanation="""
         A function that takes logits applies a softmax or a sigmoid itself. Given probabilities, it sees
         logits between 0 and 1: the loss has a high floor, and `tf.random.categorical` draws almost evenly.
@@ -144,6 +178,12 @@ RULE = Rule(
           gradients = tape.gradient(loss, layer.trainable_weights)
           keras.optimizers.SGD().apply(gradients, layer.trainable_weights)
     """,
+)
+
+RULE = Rule(
+    name="logits-mismatch",
+    summary="Probabilities are given where logits are expected, or the reverse.",
+    guides={PYTORCH: FOR_PYTORCH, TENSORFLOW: FOR_TENSORFLOW},
     describe=describe,
     find=find,
 )

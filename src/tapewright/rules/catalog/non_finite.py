@@ -9,7 +9,7 @@ from tapewright.analysis.lines import Lines, as_passed
 from tapewright.analysis.non_finite import Made, Origin, Search, not_finite
 from tapewright.graph import Array, Edge, GradientCall, Node, NotFinite, Op, upstream
 from tapewright.graph.facts.host import HostWarning
-from tapewright.rules.guide import PYTORCH, TENSORFLOW
+from tapewright.rules.guide import PYTORCH, TENSORFLOW, Guide
 from tapewright.rules.rule import Rule
 from tapewright.rules.wording import Step, Wording, Words
 from tapewright.source.places import callee_name
@@ -187,9 +187,42 @@ def _is_plain(edge: Edge) -> bool:
     return edge.head.op in (Op.LOG, Op.MOVE, Op.INDEX, Op.IDENTITY, Op.RESULT, Op.SUM, Op.MULTIPLY)
 
 
-RULE = Rule(
-    name="non-finite",
-    summary="A NaN or an infinity reaches the loss or a gradient.",
+FOR_PYTORCH = Guide(
+    explanation="""
+        One such number spoils every weight that it is applied to, and the run never recovers. The finding
+        names the operation that first made it from finite operands, with those and the step. That may be in
+        the backward pass: a square root of 0 is fine, and its slope is not. `torch.where` does not help by
+        itself, since the branch that it drops still gets a gradient, and zero times NaN is NaN. Other usual
+        causes are the `std` of one element, and a softmax over a row that is wholly masked. If the data
+        brought it in, the finding names where it enters.
+
+        On most steps only the operands of logarithms, roots, powers, quotients, softmaxes, losses and the
+        like are kept, up to 4 MiB each. When the cause is not among them, the finding names the first value
+        that is known to be spoilt. Nothing is said of a step that a `GradScaler` skips. It is a warning while
+        the loss and the weights stay finite. Only `run` finds it.
+    """,
+    remedies=(
+        "Add a small number under a root or a logarithm, and to a divisor.",
+        "Use `log_softmax`, and losses that take logits.",
+        "Mask twice: `torch.where(ok, f(torch.where(ok, x, 1.0)), 0.0)`.",
+        "If the numbers grow until they overflow, lower the learning rate or clip the gradients.",
+    ),
+    example="""
+          import torch
+
+          points = torch.randn(3, 2, requires_grad=True)
+          optimizer = torch.optim.SGD([points], lr=0.1)
+
+          squares = ((points[:, None] - points) ** 2).sum(-1)
+        - loss = squares.sqrt().mean()
+        + loss = (squares + 1e-12).sqrt().mean()
+          loss.backward()
+          optimizer.step()
+    """,
+    needs_running=True,
+)
+
+FOR_TENSORFLOW = Guide(
     explanation="""
         One such number spoils every weight that it is applied to, and the run never recovers. The finding
         names the operation that first made it from finite operands, with those and the step. That may be in
@@ -218,7 +251,13 @@ RULE = Rule(
         +     loss = tf.reduce_mean(tf.sqrt(squares + 1e-12))
           points.assign_sub(0.1 * tape.gradient(loss, points))
     """,
+    needs_running=True,
+)
+
+RULE = Rule(
+    name="non-finite",
+    summary="A NaN or an infinity reaches the loss or a gradient.",
+    guides={PYTORCH: FOR_PYTORCH, TENSORFLOW: FOR_TENSORFLOW},
     describe=describe,
     find=find,
-    needs_running=True,
 )

@@ -6,6 +6,7 @@ from tapewright.analysis import Fault, Flow
 from tapewright.analysis.lines import Lines
 from tapewright.analysis.ranges import Range, Ranges
 from tapewright.analysis.reach import Outside, labels_outside, unreached
+from tapewright.rules.guide import PYTORCH, TENSORFLOW, Guide
 from tapewright.rules.rule import Rule
 from tapewright.rules.wording import Wording, Words
 from tapewright.source.places import Place
@@ -64,9 +65,39 @@ def _within(bounds: Range) -> str:
     return f"between {low:.3g} and {high:.3g}"
 
 
-RULE = Rule(
-    name="unreachable-target",
-    summary="A bounded output is regressed on targets outside its range.",
+FOR_PYTORCH = Guide(
+    explanation="""
+        A softmax, a sigmoid, a tanh or a ReLU confines what follows it. When the targets lie outside that
+        range, a squared, absolute or Huber error pushes the activation to where it is flat, and learning
+        stops. The usual cases are a Q-network that ends like a classifier, a ReLU on an amount that may be
+        negative, and normalised images behind a sigmoid. `binary_cross_entropy_with_logits` takes labels
+        outside 0 to 1 without complaint, and then has no minimum at all.
+
+        The range is followed through scaling, indexing and `gather`. Targets count as outside when their
+        distance from the range, as a root mean square, is over 8% of its width, and more for a small batch.
+        So noise on the labels is not reported, and neither are masked labels, actions drawn around a policy's
+        mean, or bootstrapped targets that are near the range in the first 15 steps. `check` sees no data. It
+        reports only a constant target, and a softmax regressed on bootstrapped ones.
+    """,
+    remedies=(
+        "Leave the output layer of a regression or a value network without an activation.",
+        "Or scale the targets into the range, and scale the predictions back where they are used.",
+    ),
+    example="""
+          import torch
+
+          model = torch.nn.Linear(3, 1)
+          optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+
+        - heights = model(torch.randn(8, 3)).sigmoid()
+        + heights = model(torch.randn(8, 3))
+          loss = ((heights - 170.0) ** 2).mean()
+          loss.backward()
+          optimizer.step()
+    """,
+)
+
+FOR_TENSORFLOW = Guide(
     explanation="""
         A softmax, a sigmoid, a tanh or a ReLU confines what follows it. When the targets lie outside that
         range, a squared, absolute or Huber error pushes the activation to where it is flat, and learning
@@ -100,6 +131,12 @@ RULE = Rule(
           gradients = tape.gradient(loss, values.trainable_weights)
           keras.optimizers.SGD().apply(gradients, values.trainable_weights)
     """,
+)
+
+RULE = Rule(
+    name="unreachable-target",
+    summary="A bounded output is regressed on targets outside its range.",
+    guides={PYTORCH: FOR_PYTORCH, TENSORFLOW: FOR_TENSORFLOW},
     describe=describe,
     find=find,
     level="warning",

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from tapewright.frameworks.torch.kinds import ALONG_AXES, KINDS, LOSSES, implicit_softmax_axis
 from tapewright.frameworks.torch.recording.keeping import Keeper
 from tapewright.frameworks.torch.recording.recorder import Operation, Recorder
@@ -52,7 +54,7 @@ class Forms:
         given = args[position] if position < len(args) else kwargs.get("dim", kwargs.get("axis"))
         if given is None and KINDS.get(name) in (Op.SOFTMAX, Op.LOG_SOFTMAX):
             given = implicit_softmax_axis(rank)
-        axes = given if isinstance(given, list | tuple) else [given]
+        axes: Any = given if isinstance(given, list | tuple) else [given]
         if rank and axes and all(type(axis) is int for axis in axes):
             value.axes = tuple(axis % rank for axis in axes)
 

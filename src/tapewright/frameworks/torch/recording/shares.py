@@ -71,8 +71,8 @@ class Sampler:
         leaves = [leaf for leaf in taken.leaves if leaf.is_weight and numbers.is_plain(leaf.tensor)]
         if not leaves or self._steps[taken.stack] < self._next[taken.stack] or numbers.is_overheard():
             return
-        weights = {leaf: (leaf.reference, leaf.tensor.detach().clone()) for leaf in leaves}
-        sample = self._samples[taken.stack] = _Sample(taken.time, self._steps[taken.stack], {**weights}, {})
+        sample = self._samples[taken.stack] = _Sample(taken.time, self._steps[taken.stack], {}, {})
+        sample.weights = {leaf: (leaf.reference, leaf.tensor.detach().clone()) for leaf in leaves}
         if len(targets) != 1 or targets[0].numel() != 1 or targets[0].grad_fn is None:
             return
         nodes = _graph(targets[0].grad_fn)
