@@ -5,6 +5,7 @@ import runpy
 import pytest
 from pytorch.harness import program
 
+from tapewright.findings.shares import Layer
 from tapewright.frameworks import FRAMEWORKS
 from tapewright.record.session import Session
 
@@ -44,7 +45,7 @@ def measured(folder, forward="body(x)", after=""):
 def test_each_term_has_its_own_share(tmp_path):
     shares, norms, plain = measured(tmp_path)
     whole = sum(float(each.grad.square().sum()) for each in plain["head"].parameters()) ** 0.5
-    [head] = [layer for layer in shares.layers if layer.network == "head"]
+    head = Layer("head", "head")
     assert norms["whole loss", head] == norms["fit", head] == pytest.approx(whole)
     assert ("size", head) not in norms
     assert 0 < norms["size", ("net", "0")] != norms["whole loss", ("net", "0")]

@@ -156,4 +156,4 @@ def _without(slots: list[int], gradients: tuple[Any, ...]) -> tuple[Any, ...]:
 def _layer(name: str) -> Layer:
     """`actor.body.0.weight` is in the layer `body.0` of the network `actor`."""
     network, *path = (name or "other").split(".")
-    return Layer(network, ".".join(path[:-1] or path) or network)
+    return Layer(network, ".".join(path[:-1]) or network)
