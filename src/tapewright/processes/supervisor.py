@@ -47,7 +47,9 @@ class Supervisor:
         """`on_report` is told whether the recording failed, and returns the exit status."""
         self._program, self._name, self._on_report = program, name, on_report
         self._error: BaseException | None = None
-        own_folders = program.own_folders()
+        modules = [module for framework in FRAMEWORKS for module in framework.modules]
+        # A framework's own module, started with `-m`, only launches the user's code.
+        own_folders = [folder for folder in program.own_folders() if folder.name not in modules]
         self._session = Session(
             FRAMEWORKS,
             silences=silences,
@@ -58,7 +60,6 @@ class Supervisor:
             stop=(lambda: self._stop.at_limit()) if _IS_POSIX else None,
             own_folders=own_folders,
         )
-        modules = [module for framework in FRAMEWORKS for module in framework.modules]
         python, folders = [sys.prefix, sys.version], list(map(str, own_folders))
         plan = Plan(python, modules, str(Path.cwd()), folders, max_steps, draws)
         self._journal = Journal.create(Path(tempfile.mkdtemp(prefix="tapewright-run-")), plan)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from tapewright.record.positions import DECORATOR, Position, Stack
 from tapewright.record.values import InLayer
+from tapewright.source.hook_frames import STAND_IN
 from tapewright.source.ownership import is_users
 
 _LIBRARY, _LAYER, _USER, _RUNNER = range(4)
@@ -143,7 +144,9 @@ class Stacks:
     def _learn(self, frame: FrameType) -> None:
         code = frame.f_code
         filename = self._origin(code.co_filename)
-        if runs_layer := self._layer_tests.get(str(frame.f_globals.get("__name__")).partition(".")[0]):
+        if code.co_name == STAND_IN:
+            role = _LIBRARY
+        elif runs_layer := self._layer_tests.get(str(frame.f_globals.get("__name__")).partition(".")[0]):
             role = _LAYER if runs_layer(code) else _LIBRARY
         elif frame.f_globals.get("__package__") == "tapewright.runner":
             role = _RUNNER

@@ -10,6 +10,7 @@ from types import TracebackType
 from typing import NamedTuple
 
 from tapewright.runner.programs import Program
+from tapewright.source.hook_frames import unhooked
 
 _OUR_MACHINERY = tuple(
     str(Path(__file__).parent.parent / part) for part in ("runner", "record", "frameworks", "processes")
@@ -57,14 +58,15 @@ def _trim(error: BaseException | None, machinery: tuple[str, ...], seen: set[int
     if error is None or id(error) in seen:
         return
     seen.add(id(error))
-    kept: list[TracebackType] = []
+    entries: list[TracebackType] = []
     entry = error.__traceback__
     while entry is not None:
-        if not entry.tb_frame.f_code.co_filename.startswith(machinery):
-            kept.append(entry)
+        entries.append(entry)
         entry = entry.tb_next
+    kept = set(unhooked((entry.tb_frame for entry in reversed(entries)), machinery))
     error.__traceback__ = None
-    for entry in reversed(kept):
-        entry.tb_next, error.__traceback__ = error.__traceback__, entry
+    for entry in reversed(entries):
+        if entry.tb_frame in kept:
+            entry.tb_next, error.__traceback__ = error.__traceback__, entry
     _trim(error.__cause__, machinery, seen)
     _trim(error.__context__, machinery, seen)

@@ -6,11 +6,15 @@ import builtins
 import importlib.machinery
 import importlib.util
 import os
+import re
 import runpy
+import shutil
 import sys
+import sysconfig
 import traceback
 import zipfile
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -27,6 +31,10 @@ from tapewright.source.reading import (
     read_bytes,
     syntax_reason,
 )
+
+# Where the interpreter's path is too long, an installer has the shell start it from the second line.
+_STARTS_PYTHON = re.compile(rb"#!(.*python|/bin/sh\n'{3}exec')")
+_LONGEST_SHEBANG = 256
 
 
 class Program:
@@ -150,7 +158,18 @@ def program_at(path: str) -> Program:
         return Notebook(path)
     if Path(path, "__main__.py").is_file() or (Path(path).is_file() and zipfile.is_zipfile(path)):
         return Application(path)
-    return Script(path)
+    return Script(path if os.path.lexists(path) else _python_command(path) or path)
+
+
+def _python_command(name: str) -> str | None:
+    """The script behind an installed command, such as one that launches a program in several processes."""
+    found = shutil.which(name, path=sysconfig.get_path("scripts")) or shutil.which(name)
+    if found is None:
+        return None
+    with suppress(OSError), Path(found).open("rb") as file:
+        if _STARTS_PYTHON.match(file.read(_LONGEST_SHEBANG)):
+            return found
+    return None
 
 
 def _compile(source: str | bytes, filename: str, shown: str) -> CodeType:

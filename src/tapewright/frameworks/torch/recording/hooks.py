@@ -7,15 +7,22 @@ from collections.abc import Callable
 import torch
 
 from tapewright.frameworks.torch.recording import (
+    chores,
+    compiled,
+    custom_functions,
+    discretion,
     gradients,
     judging,
+    lazy,
     leaves,
     lifetimes,
     mode,
     modules,
     optimizers,
     pauses,
+    threads,
     transfers,
+    transforms,
 )
 from tapewright.frameworks.torch.recording.recorder import Recorder
 
@@ -29,7 +36,13 @@ _ESSENTIAL: list[Callable[[Recorder], None]] = [
 # The rest, each under what cannot be seen without it.
 _OTHERS: dict[str, Callable[[Recorder], None]] = {
     "where gradients are switched off": pauses.install,
-    "custom functions and checkpoints": pauses.install_functions,
+    "custom functions and checkpoints": custom_functions.install,
+    "inside `torch.func`": transforms.install,
+    "lazy modules": lazy.install,
+    "other threads": threads.install,
+    "past a `DataLoader`": chores.install,
+    "past `torch.compile`": compiled.install,
+    "without disturbing the program": discretion.install,
     "the numbers of a step": judging.install,
     "what changes from step to step": lifetimes.install,
 }
@@ -41,7 +54,7 @@ def hook_torch(recorder: Recorder) -> None:
     for what, install in _OTHERS.items():
         try:
             install(recorder)
-        except (AttributeError, KeyError, RuntimeError, TypeError) as error:
+        except (AttributeError, ImportError, KeyError, RuntimeError, TypeError) as error:
             reason = f"with torch {torch.__version__}, tapewright cannot see {what} ({error})"
             recorder.dispatcher.cannot_see_at_all(reason)
     mode.install(recorder)

@@ -5,15 +5,23 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from functools import lru_cache
-from types import FrameType, FunctionType
+from types import FunctionType
 from typing import Any, NamedTuple
 
 import torch
-from torch.overrides import TorchFunctionMode
+from torch.compiler import is_compiling
+from torch.overrides import TorchFunctionMode, handle_torch_function
 
-from tapewright.frameworks.torch.recording import operations
+from tapewright.frameworks.torch.recording import internals, operations, transforms
+from tapewright.frameworks.torch.recording.internals import (
+    dispatch_mode_count,
+    is_in_transform,
+    is_tracing,
+    mode_count,
+)
 from tapewright.frameworks.torch.recording.recorder import Operation, Recorder
 from tapewright.record.patches import hide_hooks
+from tapewright.source.hook_frames import RELAYS, stand_in
 
 _ASKS_ONLY = """shape size dim ndim ndimension numel nelement dtype device layout len hash repr format dir
     stride requires_grad grad_fn is_leaf is_cuda is_cpu is_mps is_meta is_sparse is_nested is_contiguous
@@ -23,6 +31,8 @@ _IGNORED = frozenset(_ASKS_ONLY.split())
 _OPERATORS = {"truediv": "div", "floordiv": "floor_divide", "mod": "remainder"}
 _BINARY = {"add", "sub", "mul", "div", "truediv", "floordiv", "mod", "pow", "matmul", "and", "or", "xor"}
 _CONVERSIONS = {"__float__", "__int__", "__bool__", "__index__", "__complex__", "__array__"}
+_RELAY = handle_torch_function.__code__
+_new = tuple.__new__
 
 
 class _Function(NamedTuple):
@@ -42,46 +52,67 @@ class Mode(TorchFunctionMode):  # type: ignore[misc]
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         kwargs = kwargs or {}
-        if torch.compiler.is_compiling():
+        if is_compiling():
             return function(*args, **kwargs)
         recorder, known = self._recorder, _describe(function)
         try:
             if known is None or not recorder.is_open:
                 return function(*args, **kwargs)
+            caller = sys._getframe(1)
             if run := recorder.runs.get(known.name):
-                return run(function, recorder.here(_caller(known)), *args, **kwargs)
-            result = function(*args, **kwargs)
+                return run(function, recorder.here(_origin(caller)), *args, **kwargs)
+            if known.is_in_python:
+                result = function(*args, **kwargs)
+            else:
+                result = stand_in(caller)(function, args, kwargs)
         except BaseException as error:
             hide_hooks(error)
             raise
-        recorder.quietly(_record, recorder, known, _caller(known), args, kwargs, result)
+        if recorder.dispatcher.has_failed or is_tracing():
+            return result
+        try:  # as `Recorder.quietly`, but there is seldom anyone else who could hear
+            if not (types or mode_count() or dispatch_mode_count()):
+                _record(recorder, known, caller, args, kwargs, result)
+            elif not internals.is_faking():
+                with internals.unseen():
+                    _record(recorder, known, caller, args, kwargs, result)
+        except Exception as error:
+            recorder.dispatcher.fail(error)
         return result
 
 
 def install(recorder: Recorder) -> None:
+    RELAYS.add(_RELAY)
     recorder.mode = Mode(recorder)
     recorder.listen()
 
 
-def _caller(known: _Function) -> FrameType:
-    frame = sys._getframe(2)
-    is_handed_over = known.is_in_python and frame.f_code.co_name == "handle_torch_function"
-    return (frame.f_back.f_back or frame) if is_handed_over and frame.f_back else frame
+def _origin(caller: Any) -> Any:
+    """The frame that made the call, which a function in Python has handed over."""
+    return (caller.f_back.f_back or caller) if caller.f_code is _RELAY else caller
 
 
 def _record(
-    recorder: Recorder, known: _Function, caller: FrameType, args: Any, kwargs: dict[str, Any], result: Any
+    recorder: Recorder, known: _Function, caller: Any, args: Any, kwargs: dict[str, Any], result: Any
 ) -> None:
-    name, here = known.name, recorder.here(caller)
-    args = (args[1], args[0]) if known.is_reflected else args
-    if not args and "tensor" in kwargs:  # as `nn.init` hands it over
-        kwargs = dict(kwargs)
-        args = (kwargs.pop("tensor"),)
-    operation = Operation(name, args, kwargs, result, here, known.is_in_place or kwargs.get("inplace", False))
+    name, is_in_place, is_reflected, is_in_python = known
+    if is_in_python:
+        caller = _origin(caller)
+    if is_reflected:
+        args = args[1], args[0]
+    if kwargs:
+        is_in_place = is_in_place or kwargs.get("inplace", False)
+        if not args and "tensor" in kwargs:  # as `nn.init` hands it over
+            kwargs = dict(kwargs)
+            args = (kwargs.pop("tensor"),)
+    operation = _new(Operation, (name, args, kwargs, result, recorder.here(caller), is_in_place))
     if record := recorder.records.get(name):
         record(operation)
     else:
         operations.record(recorder, operation)
+    if is_in_transform():
+        transforms.correct(recorder, operation)
+        return
     for watch in recorder.watchers.get(name, ()):
         watch(operation)
     for watch in recorder.watching_all:

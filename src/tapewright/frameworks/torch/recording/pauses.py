@@ -1,28 +1,39 @@
-"""Record where gradients are switched off, and the functions that bring their own backward pass."""
+"""Record where gradients are switched off."""
 
 from __future__ import annotations
 
 import sys
+import threading
 from collections.abc import Callable
+from itertools import islice
 from types import FrameType
 from typing import Any
 
 import torch
 
-from tapewright.frameworks.torch.recording.operations import tensors_in
 from tapewright.frameworks.torch.recording.recorder import Pause, Recorder
-from tapewright.record.patches import hooked
 from tapewright.record.stacks import Here
-from tapewright.record.values import Value
+from tapewright.source.hook_frames import outwards
 
 _DEEPEST_SWITCH = 8
 """Frames from our hook to the code that uses `no_grad`."""
+_ENTERS, _LEAVES = torch.no_grad.__enter__.__code__, torch.no_grad.__exit__.__code__
+
+
+class _Nested(threading.local):
+    def __init__(self) -> None:
+        self.pauses: list[Pause | None] = []
+        """Inside a checkpoint: what holds again as each `no_grad` ends."""
 
 
 def install(recorder: Recorder) -> None:
+    nested = _Nested()
+
     def switch(function: Callable[..., None], here: Here, is_on: bool) -> None:
         if torch.is_grad_enabled() and not is_on:
             recorder.quietly(_note_pause, recorder, here, sys._getframe(1))
+        elif not is_on and (pause := recorder.thread.pause) and (pause.is_deferred or nested.pauses):
+            recorder.quietly(_switch_in_checkpoint, recorder, nested.pauses, here, sys._getframe(1))
         function(is_on)
 
     def infer(original: Callable[..., None], context: Any) -> None:
@@ -32,6 +43,20 @@ def install(recorder: Recorder) -> None:
 
     recorder.runs["_set_grad_enabled"] = switch
     recorder.wrap(torch.inference_mode, "__enter__", infer)
+
+
+def _switch_in_checkpoint(
+    recorder: Recorder, outer: list[Pause | None], here: Here, frame: FrameType
+) -> None:
+    """Gradients are off there already, but a `no_grad` will count when the work is done again."""
+    thread = recorder.thread
+    callers = [each.f_code for each in islice(outwards(frame), _DEEPEST_SWITCH)]
+    switch = next((code for code in callers if code in (_ENTERS, _LEAVES)), None)
+    if switch is _LEAVES and outer:
+        thread.pause = outer.pop()
+    elif switch is _ENTERS and thread.pause and (outer or here.stack is not thread.pause.stack):
+        outer.append(thread.pause)
+        _note_pause(recorder, here, frame)
 
 
 def _note_pause(recorder: Recorder, here: Here, frame: FrameType | None) -> None:
@@ -46,33 +71,3 @@ def _note_pause(recorder: Recorder, here: Here, frame: FrameType | None) -> None
             pause = Pause(recorder.dispatcher.stacks.decorator_of(code) or here.stack)
         frame = None if frame is here.callee else frame.f_back
     recorder.thread.pause = pause
-
-
-def install_functions(recorder: Recorder) -> None:
-    def apply(original: Callable[..., Any], function: Any, *args: Any, **kwargs: Any) -> Any:
-        if torch.compiler.is_compiling() or recorder.thread.muted or not torch.is_grad_enabled():
-            return original(function, *args, **kwargs)
-        thread, here = recorder.thread, recorder.here()
-        given = recorder.quietly(lambda: tuple(recorder.value_of(t, here) for t in tensors_in(args))) or ()
-        is_checkpoint = function.__name__ == "CheckpointFunction"
-        is_deferred = is_checkpoint and any(value.is_live for value in given)
-        outer, thread.pause = thread.pause, Pause(here.stack, is_deferred=is_deferred)
-        try:
-            results = original(function, *args, **kwargs)
-        finally:
-            thread.pause = outer
-        if not is_checkpoint:
-            recorder.quietly(_record_custom, recorder, function, given, results, here)
-        return results
-
-    plain = vars(torch.autograd.Function)["apply"].__func__
-    recorder.patches.replace(torch.autograd.Function, "apply", classmethod(hooked(plain, apply)))
-
-
-def _record_custom(
-    recorder: Recorder, function: Any, given: tuple[Value, ...], results: Any, here: Here
-) -> None:
-    """The results come straight from the inputs, whatever the forward function did."""
-    for tensor in tensors_in([results]):
-        value = recorder.add(Value(function.__name__, given, here.stack), here, tensor)
-        value.cut = None if value.smooth else "no-gradient-op"

@@ -1,0 +1,27 @@
+"""Leave unrecorded the work that runs many operations and teaches nothing."""
+
+from __future__ import annotations
+
+from types import ModuleType
+
+import torch
+from torch.utils.data import dataloader
+from torch.utils.data._utils import worker
+
+from tapewright.frameworks.torch.recording.recorder import Recorder
+from tapewright.record.imports import AfterImport
+
+
+def install(recorder: Recorder) -> None:
+    recorder.wrap(dataloader._BaseDataLoaderIter, "__next__", recorder.muting)
+    recorder.wrap(worker, "_worker_loop", recorder.muting)
+    recorder.wrap(torch.jit, "trace", recorder.muting)
+    recorder.wrap(torch.jit, "trace_module", recorder.muting)
+    recorder.wrap(torch.export, "export", recorder.muting)
+
+    def in_keras(module: ModuleType) -> None:
+        if optimizer := getattr(module, "TorchOptimizer", None):
+            recorder.wrap(optimizer, "_backend_apply_gradients", recorder.muting)
+
+    waiting = {"keras.src.backend.torch.optimizers.torch_optimizer": in_keras}
+    recorder.patches.enter_context(AfterImport(waiting))
