@@ -17,7 +17,7 @@ COMMANDS = {
     "run": "-m --max-steps --format --output",
     "check": "--select --ignore --stdin-filename --force-exclude --format --output",
     "fix": "--write --max-steps --timeout",
-    "explain": "",
+    "explain": "--framework",
     "train": "--steps --preset --set --network --seed --out --resume",
     "eval": "--latest --env --network --episodes --format --seed --stochastic",
     "play": "--latest --env --network --record --episodes --max-steps --seed --stochastic",

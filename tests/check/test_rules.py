@@ -1,6 +1,8 @@
 """Each rule's one definition must be true in each framework, found by `check`, and current in the docs."""
 
+import re
 import runpy
+import sys
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
@@ -57,11 +59,50 @@ def test_the_manual_is_current():
     assert written == pages.manual(), "run: python -m tapewright.rules.pages docs/rules"
 
 
-def test_explain_prints_a_rule_or_lists_them(tapewright):
+def test_explain_prints_a_rule_or_lists_them(tapewright, project):
     status, out, _ = tapewright("explain", "predict")
     assert status == 0
     assert "-     logits = policy.predict(states, verbose=0)\n+     logits = policy(states)" in out
     assert [line.split()[0] for line in tapewright("explain")[1].splitlines()] == list(ALL_RULES)
+
+
+TORCH, TF = {"a.py": "import os\nfrom torch import nn"}, {"b/c.py": "def f():\n    import tensorflow as tf"}
+
+
+@pytest.mark.parametrize(
+    ("files", "options", "shown"),
+    [
+        (TORCH, [], ["torch"]),
+        (TF, [], ["tensorflow"]),
+        ({"a.ipynb": '{"source": [\n    "import torch\\n"]}'}, [], ["torch"]),
+        (TORCH | {".venv/lib/a.py": "import tensorflow", "b.py": "# import tensorflow"}, [], ["torch"]),
+        (TORCH | TF, [], ["torch", "tensorflow"]),
+        ({}, [], ["torch", "tensorflow"]),  # both are installed
+        (TF, ["--framework", "PyTorch"], ["torch"]),
+        (TORCH, ["--framework", "keras"], ["tensorflow"]),
+        (TORCH, ["--framework", "all"], ["torch", "tensorflow"]),
+    ],
+)
+def test_explain_speaks_the_framework_of_the_folder(tapewright, project, files, options, shown):
+    project(files)
+    page = tapewright("explain", "host-escape", *options)[1]
+    assert re.findall(r"import (torch|tensorflow)", page) == shown
+
+
+def test_explain_falls_back_on_what_is_installed(tapewright, project, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tensorflow", None)
+    listed = [line.split()[0] for line in tapewright("explain")[1].splitlines()]
+    assert "stop-gradient" in listed
+    assert "stale-trace" not in listed
+
+
+@pytest.mark.parametrize(
+    ("framework", "said"),
+    [("torch", "`stale-trace` does not apply to PyTorch"), ("jax", "unknown framework `jax`; choose from")],
+)
+def test_explain_refuses_a_framework_that_it_has_no_page_for(tapewright, framework, said):
+    status, _, error = tapewright("explain", "stale-trace", "--framework", framework)
+    assert (status, said in error) == (2, True)
 
 
 def test_explain_suggests_the_nearest_rule(tapewright):

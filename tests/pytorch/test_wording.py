@@ -1,0 +1,156 @@
+"""What a PyTorch user reads: the cause by its name, a help that fits the line, and none of TensorFlow."""
+
+import re
+import runpy
+from contextlib import suppress
+
+import pytest
+
+from corpus.programs import check, run
+from pytorch.harness import PRELUDE
+from tapewright import trace
+from tapewright.frameworks import framework_named
+from tapewright.report import Format, render
+from tapewright.rules import ALL_RULES, RULES, pages
+from tapewright.rules.guide import PYTORCH
+
+FOREIGN = re.compile(
+    r"(?<!outside-)\btapes?\b|tensorflow|keras|\btf\.|stop_gradient|\bwatch(?:es|ing)?\b|trainable_\w+"
+    r"|(?<!unused-)\b(?-i:[Vv]ariables?)\b(?!-copy|\")|from_logits|training=",
+    re.IGNORECASE,
+)
+ERROR = "F.mse_loss(net(x), y)"
+# Each program, and then parts of what is said of it.
+SAID = {
+    "inference mode": (
+        "with torch.inference_mode():\n    out = net(x)\ndescend(sgd, out.clone().sum())",
+        "this runs with gradients off",
+        "they are switched off here",
+        "move this out of the `with` block",
+        "so this fails: `loss` does not require grad",
+    ),
+    "a decorator": (
+        "@torch.no_grad()\ndef act(x):\n    return net(x)\ndescend(sgd, act(x).sum())",
+        "switches gradients off for every call of `act`",
+        "remove the decorator",
+    ),
+    "a switch left off": (
+        "torch.set_grad_enabled(False)\nout = net(x)\ntorch.set_grad_enabled(True)\ndescend(sgd, out.sum())",
+        "they are still off in the forward pass",
+    ),
+    "a reentrant checkpoint": (
+        "from torch.utils.checkpoint import checkpoint\n"
+        "descend(sgd, checkpoint(net, x, use_reentrant=True).sum())",
+        "help: pass `use_reentrant=False`.",
+    ),
+    "a gradient penalty": (
+        "x.requires_grad_()\n(g,) = torch.autograd.grad(net(x).sum(), x)\n"
+        f"descend(sgd, {ERROR} + g.pow(2).mean())",
+        "help: pass `create_graph=True`",
+    ),
+    "a hidden error": (
+        "loss = F.mse_loss(net(x).detach(), y)\nloss.requires_grad = True\ndescend(sgd, loss)",
+        "use `net(x)` itself",
+        "this only hides the error: `loss` becomes a new leaf",
+        "so every gradient is None",
+    ),
+    "a new leaf": (
+        "out = net(x).clone().detach().requires_grad_(True)\ndescend(sgd, out.sum())",
+        "use `net(x)` itself. To read its gradient, call `retain_grad()`",
+    ),
+    "a new parameter": (
+        "descend(sgd, nn.Parameter(net(x)).sum())",
+        "a new `Parameter` takes the value",
+        "`torch.func.functional_call`",
+    ),
+    "a list": (f"descend(sgd, torch.tensor([{ERROR}, net(x).mean()]).sum())", "with `torch.stack`"),
+    "NumPy": (
+        "errors = (net(x) - y).detach().cpu().numpy()\n"
+        "descend(sgd, torch.tensor(np.linalg.norm(errors), requires_grad=True))",
+        "keep `net(x) - y` as a tensor",
+        "`torch.linalg.norm` in place of `np.linalg.norm`",
+    ),
+    "a cast": ("descend(sgd, net(x).to(torch.uint8).float().sum())", "keep `net(x)` in floating point"),
+    "a sample": ("descend(sgd, torch.distributions.Normal(net(x), 1.0).sample().sum())", "`rsample()`"),
+    "a flat draw": (
+        "descend(sgd, torch.normal(net(x), 0.1).square().sum())",
+        "`mean + std * torch.randn_like",
+    ),
+    "a detached term": (
+        f"descend(sgd, {ERROR} + net[0].weight.data.norm())",
+        "`.data` has the value and not its history",
+        "use `net[0].weight` itself. If the term is only to be reported",
+    ),
+    "frozen": (f"net.requires_grad_(False)\ndescend(sgd, {ERROR})", " frozen\n", "switch `requires_grad` on"),
+    "no leaf": (
+        "w = torch.randn(3, requires_grad=True).double()\nw.sum().backward()\nprint(w.grad)",
+        "only leaves get a `.grad`",
+        "convert it first and make it a leaf last",
+    ),
+    "an input": ("torch.autograd.grad(net(x).sum(), x)", "call `x.requires_grad_()` before the forward pass"),
+    "another model": (
+        "spare, other = mlp(), mlp()\ndescend(sgd, other(x).sum())",
+        "is not computed from these parameters, but from `other",
+        "give the optimizer the parameters that the loss uses",
+    ),
+    "an unused layer": (
+        "descend(sgd, net[0](x).sum())",
+        "`net.2.weight` and `net.2.bias` are made here, and `loss` never uses them",
+        "leave it out of the optimizer",
+    ),
+    "a lost clip": (
+        f"{ERROR}.backward()\nfor p in net.parameters():\n    p.grad.data.clamp(-1, 1)\nsgd.step()",
+        "the result of clipping is thrown away",
+        "clip in place",
+    ),
+}
+WITH_PAGE = [name for name, rule in ALL_RULES.items() if PYTORCH in rule.guides]
+
+
+def helps(report):
+    return [(each.rule, each.location.line, each.help) for each in report.findings + report.warnings]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("title", SAID)
+def test_a_finding_names_its_cause(title, tmp_path):
+    snippet, *parts = SAID[title]
+    report = run(PRELUDE + snippet, tmp_path)[0]
+    text = render(report)
+    assert [part for part in parts if part not in text] == [], text
+    assert not FOREIGN.search(text)
+    assert helps(check(PRELUDE + snippet, tmp_path)) in ([], helps(report))
+
+
+@pytest.mark.parametrize(
+    "last", ["p.grad.clamp_(-1, 1)", "p.grad = p.grad.clamp(-1, 1)", "print(p.grad.clamp(-1, 1))"]
+)
+def test_a_clip_that_is_kept_draws_nothing(last, tmp_path):
+    source = f"{PRELUDE}{ERROR}.backward()\nfor p in net.parameters():\n    {last}\nsgd.step()"
+    assert helps(run(source, tmp_path)[0]) == []
+
+
+@pytest.mark.parametrize("name", WITH_PAGE)
+def test_no_page_has_a_foreign_word(name):
+    assert not FOREIGN.findall(pages.explanation(ALL_RULES[name], PYTORCH))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("name", [name for name in WITH_PAGE if name in RULES])
+def test_nor_has_the_report_on_its_example(name, tmp_path):
+    (path := tmp_path / "bad.py").write_text(RULES[name].guides[PYTORCH].bad)
+    with trace() as report, suppress(RuntimeError):
+        runpy.run_path(str(path))
+    assert helps(report)
+    for format in (Format.FULL, Format.HTML, Format.SARIF):
+        assert not FOREIGN.findall(render(report, format).replace(str(tmp_path), ""))
+
+
+def test_nor_have_the_list_of_rules_and_the_phrases():
+    assert not FOREIGN.findall(pages.summaries(PYTORCH))
+    assert not FOREIGN.findall(repr(tuple(framework_named("torch").phrases)[:-1]))
+
+
+def test_the_search_for_foreign_words_finds_them():
+    found = FOREIGN.finditer(pages.explanation(RULES["unwatched"], "TensorFlow"))
+    assert {"tape", "tf.", "variables", "watch"} <= {match[0] for match in found}
