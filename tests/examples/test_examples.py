@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import tapewright
+from tapewright.report import render
 
 ROOT = Path(__file__).parents[2]
 FAULTS = {
@@ -22,7 +23,7 @@ FAULTS = {
 
 
 def test_every_example_is_listed():
-    assert {path.parent.name for path in ROOT.glob("examples/*/broken.py")} == set(FAULTS)
+    assert {path.parent.name for path in ROOT.glob("examples/*/broken.py")} == {*FAULTS, "pytorch_lasso"}
 
 
 @pytest.mark.parametrize("name", FAULTS)
@@ -44,3 +45,17 @@ def test_the_repaired_program_is_clean(name):
         runpy.run_path(str(ROOT / "examples" / name / "repaired.py"))
     assert report.findings + report.warnings == []
     assert report.gradient_calls > 1
+
+
+def test_the_readme_shows_what_its_pytorch_example_gives(monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    reports, kept = {}, {}
+    for name in ("broken", "repaired"):
+        with tapewright.trace() as reports[name]:
+            runpy.run_path(str(ROOT / f"examples/pytorch_lasso/{name}.py"))
+        kept[name] = int(capsys.readouterr().out.split()[0])
+    finding, _ = render(reports["broken"]).split("\n\n")
+    shown = f"$ tapewright run examples/pytorch_lasso/broken.py\n{finding}\n```"
+    assert shown in (ROOT / "README.md").read_text(encoding="utf-8")
+    assert reports["repaired"].findings + reports["repaired"].warnings == []
+    assert kept["broken"] > 15 > 6 > kept["repaired"]

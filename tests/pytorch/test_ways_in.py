@@ -1,6 +1,7 @@
 """The assertions, the pytest plugin, the magic and the formats, on PyTorch."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -9,10 +10,10 @@ import nbformat
 import pytest
 import tensorflow as tf
 import torch
+from pytorch.harness import ran
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
-from pytorch.harness import ran
 from tapewright import trace
 from tapewright.report import Format, render
 from tapewright.testing import GradientError, assert_does_not_reach, assert_reaches
@@ -113,8 +114,9 @@ def test_alone(): assert "tensorflow" not in sys.modules
 
 def test_the_plugin_fails_only_the_test_with_the_cut(tmp_path):
     (tmp_path / "test_it.py").write_text(PRELUDE + TESTS)
-    line = [sys.executable, "-m", "pytest", "--tapewright", "-q"]
-    said = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, check=False).stdout
+    line = [sys.executable, "-m", "pytest", "--tapewright", "-q", "-p", "tapewright.pytest_plugin"]
+    env = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    said = subprocess.run(line, cwd=tmp_path, env=env, capture_output=True, text=True, check=False).stdout
     assert "error[host-escape]: a term of the loss trains nothing" in said
     assert "FAILED test_it.py::test_cut" in said
     assert "1 failed, 3 passed" in said

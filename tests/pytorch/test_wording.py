@@ -5,9 +5,9 @@ import runpy
 from contextlib import suppress
 
 import pytest
-
 from corpus.programs import check, run
 from pytorch.harness import PRELUDE
+
 from tapewright import trace
 from tapewright.frameworks import framework_named
 from tapewright.report import Format, render

@@ -38,7 +38,7 @@ def draw(flow: Flow, faults: list[Fault]) -> Flowchart:
     for node in sorted(shown - box_of.keys(), key=lambda node: node.time):
         cut = cuts.get(node)
         place = cut.place if cut and cut.rule == "outside-tape" else lines.ran(node)
-        key = box_of[node] = place.document, place.node.lineno, node.layer and node.layer.name
+        key = box_of[node] = place.document, place.node.lineno, _layer_of(node)
         if not cut and (not node.is_operation or (key not in boxes and len(boxes) >= _MAX_BOXES)):
             continue
         title = node.layer.name if node.layer else place.statement.location.text.strip().split("\n")[0]
@@ -59,6 +59,12 @@ def draw(flow: Flow, faults: list[Fault]) -> Flowchart:
         for source, name in named.items()
     )
     return Flowchart(call.place.location, tuple(boxes.values()), forward, gradients)
+
+
+def _layer_of(node: Node) -> Hashable:
+    """Layers that are named after their class differ in where they were built."""
+    layer = node.layer
+    return layer and (layer.name, layer.built and layer.built.node)
 
 
 def _next_boxes(node: Node, shown: Container[Node], boxed: Container[Node]) -> list[Node]:
