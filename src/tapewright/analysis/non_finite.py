@@ -49,7 +49,15 @@ class Search:
         self._flow, self._seen, self._value = flow, flow.call.observed, flow.call.value
 
     def origin(self) -> Origin | None:
-        return self._behind(self._flow.target) or self._in_backward_pass() or self._by_values_alone()
+        found = self._behind(self._flow.target) or self._in_backward_pass() or self._by_values_alone()
+        return found or self._among_few()
+
+    def _among_few(self) -> Origin | None:
+        """With most numbers unknown, any NaN behind the loss is the likeliest cause."""
+        is_partly_read = self._seen.not_finite and self._seen.not_finite.is_partly_read
+        spoilt = (node for node in self._flow.ancestors if is_partly_read and _has_nan(self._value(node)))
+        masked = next(map(self._behind, spoilt), None)
+        return masked and masked._replace(is_masked=True)
 
     def _behind(self, end: Node) -> Origin | None:
         value = self._value

@@ -47,6 +47,8 @@ _SYNONYMS = {
     "matmul": "mm bmm addmm",
     "transpose": "transpose permute t T mT movedim swapaxes",
     "norm": "linalg_norm linalg_vector_norm",
+    "acos": "acos asin atanh arccos arcsin arctanh",
+    "std": "std var",
     "range": "arange linspace",
     "maximum": "clamp_min",
     "minimum": "clamp_max",

@@ -21,6 +21,8 @@ _RUN_EAGERLY = "run the step without compiling it, and with a small batch, so th
 _LOOK_AT_THE_STEP = "test this step's batch for NaN and infinities. If it has none, lower the learning rate."
 _NEVER_NEGATIVE = "its input should never be negative: check the formula, and bound what it is computed from."
 _REMEDIES = {
+    "acos": "keep its input strictly between -1 and 1: clip it to 1e-6 short of each end.",
+    "std": "leave out a batch of one element, or divide by the count and not by one less.",
     "log": "keep its input above zero, as in `log(x + 1e-8)`.",
     "sqrt": "keep its input above zero, as in `sqrt(x + 1e-12)`.",
     "pow": "keep the base above zero, or use a whole exponent.",

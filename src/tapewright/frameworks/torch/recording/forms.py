@@ -60,7 +60,7 @@ class Forms:
 
     def _loss(self, operation: Operation) -> None:
         """One that reduces is an error for each element, and then their mean or their sum."""
-        value = self._made(operation)
+        value = self._tag(operation.result)
         if value is None or len(value.parents) < 2:
             return
         given, truth = value.parents[0].shape or (), value.parents[1].shape or ()

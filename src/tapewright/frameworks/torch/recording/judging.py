@@ -60,7 +60,7 @@ class Judge(Witness):
 
     def judge(self, event: GradientEvent, taken: Pass) -> None:
         norms = [source.norm for source in event.sources if not source.missing]
-        is_measured = any(norm is not None for norm in norms)  # else it may be part of a forward pass
+        is_measured = norms.count(None) < len(norms)  # else it may be part of a forward pass
         if is_measured:
             self._watch(event, taken, norms)
             self.sampler.judged(event, taken)
@@ -73,7 +73,10 @@ class Judge(Witness):
         if not event.searches_to_come and event is not self._postponed:
             event.readings = None
         if is_measured:
-            self._plan(event, taken)
+            self._plan(event)
+            if taken.time > self._step_ended_at:
+                self._step_ended_at = now()
+                self.keeper.next_step()
 
     def _watch(self, event: GradientEvent, taken: Pass, norms: list[float | None]) -> None:
         """This is done at every step."""
@@ -81,7 +84,8 @@ class Judge(Witness):
         event.is_finite = math.isfinite(sum(filter(None, norms)) + sum(losses))
         if any(norms):
             event.all_zero = False
-            self._zero_runs.pop(event.stack, None)
+            if self._zero_runs:
+                self._zero_runs.pop(event.stack, None)
         elif None not in norms and any(losses):  # a loss of zero has nothing left to learn
             self._zero_runs[event.stack] = self._zero_runs.get(event.stack, 0) + 1
             if self.keeper.is_looking:  # only the numbers tell a flat operation from a minimum
@@ -115,28 +119,28 @@ class Judge(Witness):
         event.readings = self._readings(event, others)
         event.is_partly_read = not self.keeper.is_looking
 
-    def _plan(self, event: GradientEvent, taken: Pass) -> None:
+    def _plan(self, event: GradientEvent) -> None:
         """Whether to keep the numbers of what comes next."""
         self._turn += 1
         # With no optimizer, a call is judged only when its next forward pass is over.
         notice = 2 if event.sources_at is event.stack else 1
+        is_near = event.due_in is not None and event.due_in <= notice
+        if not (is_near or self._zero_runs or self._awaited or self.keeper.is_looking):
+            return
         is_odd = 0 < self._zero_runs.get(event.stack, 0) <= ZERO_RUNS_AFTER_FLOWING + 1
-        if is_odd or (event.due_in is not None and event.due_in <= notice):
+        if is_odd or is_near:
             self._awaited[event.stack] = self._turn + _PATIENCE
-        elif self._awaited:
+        else:
             self._awaited.pop(event.stack, None)
-        if self._awaited or self.keeper.is_looking:
-            self._awaited = {stack: end for stack, end in self._awaited.items() if end > self._turn}
-            self.keeper.look(bool(self._awaited))
-            self.sampler.switch()
-        if taken.time > self._step_ended_at:
-            self._step_ended_at = now()
-            self.keeper.next_step()
+        self._awaited = {stack: end for stack, end in self._awaited.items() if end > self._turn}
+        self.keeper.look(bool(self._awaited))
+        self.sampler.switch()
 
 
 def install(recorder: Recorder) -> None:
     witness = Judge(recorder)
-    recorder.dispatcher.witnesses += [witness, Zeroing(recorder)]
+    recorder.dispatcher.witnesses.insert(0, witness)  # it is looked up at every step
+    recorder.dispatcher.witnesses.append(Zeroing(recorder))
     recorder.before_backward.append(witness.before_backward)
     witness.keeper.look(True)
     witness.sampler.switch()

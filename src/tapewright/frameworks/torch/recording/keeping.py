@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from tapewright.frameworks.torch.kinds import MAY_BE_FLAT, RISKY
+from tapewright.frameworks.torch.kinds import LOSSES, MAY_BE_FLAT, RISKY
 from tapewright.frameworks.torch.recording import numbers
 from tapewright.frameworks.torch.recording.operations import tensors_in
 from tapewright.frameworks.torch.recording.recorder import Operation, Recorder
@@ -48,6 +48,17 @@ class Kept(NamedTuple):
         return self.version is None or self.version == self.tensor._version
 
 
+def _is_harmless(operation: Operation) -> bool:
+    """The commonest uses of risky operations can only overflow, which the loss itself then shows."""
+    name, args = operation.name, operation.args
+    if name in LOSSES:
+        return not operation.result.ndim
+    if name == "mean":
+        return bool(args and args[0].numel())
+    number = args[1] if len(args) == 2 and type(args[1]) in (int, float) else 0
+    return name == "square" or (name == "div" and number != 0) or (name == "pow" and number == 2)
+
+
 class Keeper:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder, self._tag = recorder, recorder.tags.get
@@ -74,7 +85,8 @@ class Keeper:
 
     def next_step(self) -> None:
         """One step is kept in hand, since a forward pass may serve a later update too."""
-        self._older, self._newer, self._size = self._newer, OrderedDict(), 0
+        if self._older or self._newer:
+            self._older, self._newer, self._size = self._newer, OrderedDict(), 0
 
     def _forget(self) -> None:
         self._older.clear()
@@ -97,7 +109,7 @@ class Keeper:
 
     def _keep_risky(self, operation: Operation) -> None:
         name, args, kwargs, result, _, is_in_place = operation
-        if name == "div" and len(args) == 2 and type(args[1]) in (int, float) and args[1]:
+        if not self.is_looking and _is_harmless(operation):
             return
         result = result[0] if isinstance(result, tuple) else result
         if (value := self._tag(result)) is None or not value.parents or numbers.is_overheard():

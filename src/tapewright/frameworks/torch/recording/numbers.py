@@ -45,8 +45,21 @@ def _is_captured() -> bool:
 
 def norms(tensors: list[Any]) -> list[float | None]:
     """Each is zero only if every element is, and finite if every element is. None where it cannot be read."""
+    if is_overheard():
+        return [None] * len(tensors)
+    if set(map(type, tensors)) == {Tensor}:  # as on nearly every step
+        try:
+            usual = _read(internals.norms(tensors))
+        except RuntimeError:  # one is sparse, or has no numbers
+            return _with_care(tensors)
+        if min(usual) >= _SMALLEST_SURE and sum(usual) < math.inf:
+            return [*usual]
+    return _with_care(tensors)
+
+
+def _with_care(tensors: list[Any]) -> list[float | None]:
     found: list[float | None] = [None] * len(tensors)
-    readable = {} if is_overheard() else _readable(tensors)
+    readable = _readable(tensors)
     if not readable:
         return found
     doubtful = {}
@@ -72,9 +85,8 @@ def _readable(tensors: list[Any]) -> dict[int, Any]:
 
 
 def _read(singles: list[Any]) -> list[float]:
-    device = singles[0].device
-    if singles[0].is_cpu or any(each.device != device for each in singles):
-        return [each.item() for each in singles]
+    if singles[0].is_cpu or len({each.device for each in singles}) > 1:
+        return list(map(Tensor.item, singles))
     return list(torch.stack(singles).tolist())
 
 
