@@ -3,7 +3,6 @@
 import click
 
 from tapewright.cli.options import THE_REST_IS_THE_SCRIPTS, count_option, script_arguments
-from tapewright.errors import require_extra
 
 
 @click.command(context_settings=THE_REST_IS_THE_SCRIPTS)
@@ -33,7 +32,6 @@ def fix(
     from tapewright.fix.trials import Script, Trials
     from tapewright.settings.silencing import Silencer
 
-    require_extra("tensorflow", "tensorflow")
     Silencer()  # bad settings are refused here, and not inside every trial
     with Trials(isolated=not no_isolation, network=allow_network) as trials:
         return command.fix(Script(target, arguments, max_steps, timeout, module), trials, write=write)

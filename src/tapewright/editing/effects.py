@@ -35,7 +35,6 @@ _METHODS = {
     *("reshape", "squeeze", "std", "sum", "tolist", "transpose", "var", "items", "keys", "values"),
     *("entropy", "kl_divergence", "log_prob", "prob"),
 }
-_CALLED = ("__call__", "call")
 
 
 class Effects:
@@ -102,7 +101,8 @@ class Effects:
                 if {"metrics", "partial"} & set(ast.unparse(maker).split(".")):
                     return True
                 classes = self._definitions(syntax.last_name(maker))
-                return any(self._in_function(f, m) for f, cls in classes for m in _methods(cls, *_CALLED))
+                called = "__call__", self._vocabulary.forward
+                return any(self._in_function(f, m) for f, cls in classes for m in _methods(cls, *called))
             case ast.Name() | ast.Attribute() if value not in self._examined:
                 self._examined[value] = False  # for `self.net = net`
                 self._examined[value] = self._by_calling(file, value)

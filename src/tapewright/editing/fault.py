@@ -69,7 +69,10 @@ class Fault:
         change: Change = Change.NONE,
         *,
         changes_variables: bool = False,
+        is_fallback: bool = False,
     ) -> Proposal:
         if not edits:
             raise NoEditError
-        return Proposal(f"{self.finding.rule}: {summary}", tuple(edits), change, changes_variables)
+        return Proposal(
+            f"{self.finding.rule}: {summary}", tuple(edits), change, changes_variables, is_fallback
+        )

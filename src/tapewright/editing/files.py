@@ -62,6 +62,8 @@ class Proposal:
     change: Change = Change.NONE
     changes_variables: bool = False
     """Whether it is meant to change which variables are updated."""
+    is_fallback: bool = False
+    """It is tried only while no other patch has passed, and so is nobody's rival."""
 
 
 class File(Document):
@@ -106,7 +108,13 @@ class File(Document):
         start, end = self._line_starts[self._heading(first)], self._whole_lines(last)[1]
         return [Edit(self.path, start, end, leaving and _indented(leaving, self.indent(first)))]
 
-    def nested(self, code: str, *, like: ast.With | ast.FunctionDef) -> str:
+    def rewrite(self, statement: ast.stmt, code: str) -> list[Edit]:
+        """Puts whole lines in its place. Comments inside it that they lack are kept, above them."""
+        start, end = self._whole_lines(statement)
+        lost = [each for each in _comments(LINE_END.sub("\n", self.text[start:end])) if each not in code]
+        return [Edit(self.path, start, end, _indented("\n".join([*lost, code]), self.indent(statement)))]
+
+    def nested(self, code: str, *, like: ast.With | ast.FunctionDef | ast.For | ast.While) -> str:
         """The code, indented by as much as this statement indents its block."""
         return _indented(code, self.indent(like.body[0]).removeprefix(self.indent(like))).removesuffix("\n")
 

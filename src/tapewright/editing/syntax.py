@@ -167,6 +167,15 @@ def wrapped(file: File, node: ast.expr, function: str) -> list[Edit]:
     return file.replace(node, f"{function}({file.code(node)})")
 
 
+def replaced_operand(file: File, node: ast.expr, code: str) -> list[Edit]:
+    """Brackets that it has as an operand, or before a dot, are kept only if the new code needs them."""
+    start, end = file.extent(node)
+    is_tight = isinstance(file.parents[node], ast.BinOp | ast.UnaryOp | ast.Attribute)
+    if is_tight and file.text[start - 1] + file.text[end : end + 1] == "()" and "#" not in file.code(node):
+        return [Edit(file.path, start - 1, end + 1, atom(code))]
+    return file.replace(node, fitted(file, node, code))
+
+
 def unwrapped(file: File, call: ast.Call, value: ast.expr) -> list[Edit]:
     """Puts an argument in the place of its call."""
     match file.parents[call]:

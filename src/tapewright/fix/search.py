@@ -65,7 +65,8 @@ class _Search:
         """Returns whether any patch got further."""
         got_further = False
         for patch in _candidates(parent, findings, self._result):
-            if patch.texts in self._tried:
+            is_spare = self._result.passed and any(each.is_fallback for each in patch.proposals)
+            if patch.texts in self._tried or is_spare:
                 continue
             if len(self._tried) > MAX_PATCHES:
                 self._result.complete = False

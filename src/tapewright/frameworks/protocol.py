@@ -93,6 +93,9 @@ class Steering(Protocol):
 class Tensors(Protocol):
     """The framework's own objects."""
 
+    def preload(self) -> None:
+        """Import what every trial would, once and before the forks."""
+
     def seed(self, number: int) -> None: ...
 
     def probe(self) -> Probe: ...

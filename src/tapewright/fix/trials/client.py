@@ -16,7 +16,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import IO, Any
 
-from tapewright.errors import UsageError
+from tapewright.errors import UsageError, require_extra
 from tapewright.fix.trials.outcome import Outcome
 from tapewright.fix.trials.request import Request, Script
 from tapewright.fix.twins.record import Record
@@ -62,7 +62,13 @@ class Trials:
     def run(self, script: Script, texts: dict[str, str]) -> Outcome:
         """Under the diagnosis. `texts` stand in for files."""
         [answer] = self._ask([Request("measure", script, str(Path.cwd()), texts)])
-        return Outcome(failure=answer["error"]) if "error" in answer else Outcome.from_dict(answer)
+        if not texts and "error" not in answer and answer["framework"] != self._setup["framework"]:
+            self._setup = self._setup | {"framework": answer["framework"]}
+            [answer] = self._ask([Request("measure", script, str(Path.cwd()))])
+        if "error" not in answer:
+            return Outcome.from_dict(answer)
+        failed = Outcome(failure=answer["error"])
+        return replace(failed, framework=self._setup.get("framework", failed.framework))
 
     def twins(self, script: Script, versions: list[Version]) -> list[Record]:
         requests = [Request("twin", script, str(Path.cwd()), *each, now=self._now) for each in versions]
@@ -77,6 +83,7 @@ class Trials:
             [answer] = self._answers([replace(requests[0], job="scout")])
             if "error" in answer:
                 return [answer] * len(requests)
+            require_extra(answer["framework"], answer["framework"], "numpy")
             self._setup = answer
         return self._answers([replace(request, setup=self._setup) for request in requests])
 

@@ -13,7 +13,7 @@ from tapewright.findings import Finding, Location
 from tapewright.fix.trials.limit import FirmLimit
 from tapewright.fix.trials.outcome import Measure, Outcome
 from tapewright.fix.trials.staging import Stage, seed_everything
-from tapewright.frameworks import FRAMEWORKS, in_use
+from tapewright.frameworks import FRAMEWORKS
 from tapewright.record import Session
 from tapewright.rules import is_cut
 from tapewright.settings.silencing import Silencer
@@ -24,7 +24,8 @@ _STEPS_AFTER_A_CUT = 2  # the trial has failed; these are for the faults beside 
 
 def measure(stage: Stage, answer: Callable[[Outcome], NoReturn]) -> NoReturn:
     def note(finding: Finding) -> None:
-        if not is_cut(finding):
+        # A warning that there are no sources is about the first step alone, and has no edit.
+        if not is_cut(finding) or (finding.level == "warning" and finding.rule != "no-sources"):
             learning.append((finding, limit.steps_begun))
         elif finding.level == "error":
             cuts.append(finding)
@@ -37,11 +38,18 @@ def measure(stage: Stage, answer: Callable[[Outcome], NoReturn]) -> NoReturn:
             bool(flow_ends(flow.call, [source for source in flow.call.sources if source.missing]))
         )
 
+    def trained_with() -> str:
+        """A script may import one framework for its data, and only then the one that it trains with."""
+        first = stage.framework.modules[0]
+        others = [each.modules[0] for each in FRAMEWORKS if each is not stage.framework]
+        is_unheard = session.report.gradient_calls and not probe.measures()
+        return next((name for name in others if is_unheard and name in sys.modules), first)
+
     def leave(failure: str | None = None) -> NoReturn:
         session.finish()
         main = getattr(sys.modules["__main__"], "__file__", None) or stage.request.script.path
         outcome = Outcome(
-            framework=in_use().modules[0],
+            framework=trained_with(),
             main=stage.shown(main),
             cuts=[_as_shown(finding, stage) for finding in cuts],
             learning=[_as_shown(finding, stage) for finding, _ in learning],
@@ -58,7 +66,7 @@ def measure(stage: Stage, answer: Callable[[Outcome], NoReturn]) -> NoReturn:
         )
         answer(outcome)
 
-    probe, limit = in_use().tensors().probe(), FirmLimit(stage.request.script.max_steps, leave)
+    probe, limit = stage.framework.tensors().probe(), FirmLimit(stage.request.script.max_steps, leave)
     cuts: list[Finding] = []
     learning: list[tuple[Finding, int]] = []
     live_targets: set[Place] = set()
@@ -70,7 +78,7 @@ def measure(stage: Stage, answer: Callable[[Outcome], NoReturn]) -> NoReturn:
         observer=probe,
         own_folders=stage.program.own_folders(),
     )
-    seed_everything()
+    seed_everything(stage.framework)
     with session:
         session.listener.limit, session.examiner.on_search = limit, examine
         stage.program.attach(session.dispatcher.syntax.documents, lambda: session.was_stopped)

@@ -32,7 +32,7 @@ class Outcome:
     cuts: list[Finding] = field(default_factory=list)
     """The errors that say that a gradient does not flow."""
     learning: list[Finding] = field(default_factory=list)
-    """The errors and warnings that say why a program whose gradients flow does not learn."""
+    """The other findings: why a program whose gradients flow does not learn, and cuts that may be meant."""
     found_after: list[int] = field(default_factory=list)
     """For each of those, how many steps had begun."""
     steps: int = 0

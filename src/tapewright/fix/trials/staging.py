@@ -23,7 +23,7 @@ from tapewright.editing.project import read_file
 from tapewright.fix.isolation.sandbox import Sandbox
 from tapewright.fix.trials.notebook import StagedNotebook
 from tapewright.fix.trials.request import Request
-from tapewright.frameworks import in_use
+from tapewright.frameworks import Framework, framework_named
 from tapewright.record.imports import AfterImport
 from tapewright.source.document import display_path
 from tapewright.source.reading import is_notebook
@@ -44,6 +44,11 @@ class Stage:
             sys.path.insert(0, "")  # the place that Python gives to the script's folder
         self.program = self._program()
         self.program.enter(request.script.arguments)
+
+    @property
+    def framework(self) -> Framework:
+        """The one that the script trains with."""
+        return framework_named(self.request.setup["framework"])
 
     def shown(self, path: str) -> str:
         """A path of the trial's, as `fix` knows it."""
@@ -89,13 +94,13 @@ class Stage:
                 Path(path).write_bytes(texts[path].encode(read_file(path).encoding))
 
 
-def seed_everything() -> None:
+def seed_everything(framework: Framework) -> None:
     """A script's own seeds come later, and win."""
     random.seed(_SEED)  # a framework may draw its default seeds from here
     import_module("numpy.random").seed(_SEED)
     # Every unseeded NumPy generator asks here for its entropy, those of Gymnasium's spaces and games too.
     vars(import_module("numpy.random.bit_generator"))["randbits"] = random.Random(_SEED).getrandbits
-    in_use().tensors().seed(_SEED)
+    framework.tensors().seed(_SEED)
 
 
 def _load_instead(patched: dict[Path, str]) -> None:

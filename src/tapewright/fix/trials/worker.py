@@ -6,15 +6,12 @@ The framework is then imported once, and every trial is a fork.
 
 from __future__ import annotations
 
-import gc
 import json
 import os
 import signal
 import sys
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
-from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO, NoReturn
 
@@ -23,10 +20,10 @@ from tapewright.fix.isolation.sandbox import Sandbox, accelerators
 from tapewright.fix.trials.measuring import measure
 from tapewright.fix.trials.outcome import Outcome
 from tapewright.fix.trials.request import Request
+from tapewright.fix.trials.scouting import import_framework, scout
 from tapewright.fix.trials.staging import Stage
 from tapewright.fix.twins.record import Record
 from tapewright.fix.twins.recording import record
-from tapewright.frameworks import FRAMEWORKS
 
 _CAN_FORK = sys.platform == "linux"  # on macOS, system libraries do not survive a fork
 
@@ -59,7 +56,7 @@ class Worker:
         for line in os.fdopen(self._requests, "rb"):
             first, *_ = requests = [Request.from_dict(each) for each in json.loads(line)]
             if first.setup:
-                _import_framework(**first.setup)
+                import_framework(**first.setup)
             if not _CAN_FORK:
                 keeper.when_closed(self._requests, _end_this_group)
                 os.chdir(first.folder)
@@ -113,7 +110,7 @@ class Worker:
             sandbox.confine()
             stage = Stage(request, sandbox)
             if request.job == "scout":
-                _scout(stage, send)
+                scout(stage, send)
             if request.job == "measure":
                 measure(stage, answer)
             record(stage, answer)
@@ -132,33 +129,3 @@ def _end_this_group() -> NoReturn:
     if sys.platform != "win32":
         os.killpg(0, signal.SIGKILL)
     os._exit(0)
-
-
-def _scout(stage: Stage, send: Callable[[dict[str, Any]], NoReturn]) -> NoReturn:
-    given = dict(os.environ)
-
-    def report(module: str) -> NoReturn:
-        settings = dict(os.environ.items() - given.items())
-        send({"module": module, "settings": settings, "refused": stage.refused})
-
-    class Tripwire:
-        def find_spec(self, name: str, *_: object) -> None:
-            if any(name in framework.modules for framework in FRAMEWORKS):
-                report(name)
-
-    sys.meta_path.insert(0, Tripwire())
-    stage.run()
-    report(FRAMEWORKS[0].modules[0])
-
-
-def _import_framework(module: str, settings: dict[str, str]) -> None:
-    given = dict(os.environ)
-    os.environ.update(settings)
-    gc.disable()  # the import makes very many objects that stay, and no trial need look at them again
-    with suppress(Exception):  # the script will meet the same error, and may have a way round it
-        import_module(module)
-    gc.freeze()
-    gc.enable()
-    for name in settings:  # the script will make them again
-        os.environ.pop(name, None)
-    os.environ.update(given)

@@ -12,7 +12,6 @@ from tapewright.fix.trials.limit import FirmLimit
 from tapewright.fix.trials.staging import Stage, seed_everything
 from tapewright.fix.twins import surroundings
 from tapewright.fix.twins.record import Record, Stretch
-from tapewright.frameworks import in_use
 from tapewright.record.patches import Patches
 from tapewright.record.positions import Stack
 from tapewright.record.stacks import Stacks
@@ -60,10 +59,10 @@ def record(stage: Stage, answer: Callable[[Record], NoReturn]) -> NoReturn:
     stacks.own_folders += stage.program.own_folders()
     is_users = cache(stacks.is_users)
     stage.program.attach({}, lambda: limit.is_reached)
-    tensors = in_use().tensors()
+    tensors = stage.framework.tensors()
     stretches: list[Stretch] = []
     printed: list[str] = []
-    seed_everything()
+    seed_everything(stage.framework)
     with Patches() as patches, tensors.steering(stacks, before_step, is_unmoved) as steering:
         surroundings.overhear(patches, is_users, printed.append)
         surroundings.stop_clocks(patches, is_users, stage.request.now)

@@ -105,7 +105,9 @@ def _generator_state(tensors: Tensors, value: Any) -> object:
         return value.get_state()[1].tobytes(), value.get_state()[2:]
     if issubclass(cls, np.random.Generator):
         return value.bit_generator.state
-    return None if (state := tensors.generator_state(value)) is None else tensors.as_array(state)
+    state = tensors.generator_state(value)
+    array = None if state is None else tensors.as_array(state)
+    return None if array is None else array.tobytes()  # the print of a long array leaves most of it out
 
 
 def _summary(array: np.ndarray[Any, Any]) -> Summary:

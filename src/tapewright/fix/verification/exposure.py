@@ -17,7 +17,6 @@ from pathlib import Path
 from tapewright.editing import syntax
 from tapewright.editing.files import File
 from tapewright.editing.patch import Patch
-from tapewright.editing.vocabulary import Vocabulary
 from tapewright.fix.twins.record import RESULT, Record
 from tapewright.fix.verification.changes import Changes, heading, own_lines, switch_in
 from tapewright.source import definitions
@@ -27,12 +26,11 @@ Key = tuple[str, str, str]
 """A file, a function and a name, as in `Record.kinds`."""
 Mention = tuple[File, ast.expr]
 
-_TAKE_ANY_NUMBER = ("float", "int", "len", "print", "format")
-
 
 class Exposure:
     def __init__(self, original: Patch, patch: Patch, before: Record, after: Record) -> None:
         self._patch, self._changes = patch, Changes.between(original, patch)
+        self._vocabulary = patch.vocabulary
         self._ran = {Path(path).resolve(): set(lines) for path, lines in after.lines.items()}
         self._old, self._new = _kinds(before), _kinds(after)
         self._is_whole = after.failure is None
@@ -74,8 +72,10 @@ class Exposure:
             had = {kind for key, kinds in self._old.items() if key[2] == name for kind in kinds}
             return conversion[0] if unless in had else conversion[1]
 
-        code = re.sub(r"([\w.]+)\.numpy\(\)", partial(bare, unless="number"), heading(statement))
-        return re.sub(r"\bfloat\(([\w.]+)\)", partial(bare, unless="array"), code)
+        code = heading(statement)
+        for pattern, unless in self._vocabulary.conversions.items():
+            code = re.sub(pattern, partial(bare, unless=unless), code)
+        return code
 
     def _other_branches(self, changes: Changes) -> Iterator[str]:
         """An edit may take for granted the branch that the trial took to give a name its value."""
@@ -135,15 +135,13 @@ class Exposure:
         what = f"what `{function}` returns" if name == RESULT else f"`{name}`"
         for file, node in readers:
             value = file.parents[node] if name == RESULT else node
-            if not self._has_run(file, node) and not _is_indifferent(
-                file, value, gained, self._patch.vocabulary
-            ):
+            if not self._has_run(file, node) and not self._vocabulary.is_indifferent(file, value, gained):
                 change = "is of another type now" if gained else "is gone"
                 yield f"{what} {change}, and no trial ran {file.where(node)}, which uses it"
 
     def _callers(self, file: File, function: str) -> list[Mention]:
         files, names = self._patch.around(file), {function}
-        if function in ("call", "__call__"):  # by the names of the class's instances
+        if function in (self._vocabulary.forward, "__call__"):  # by the names of the class's instances
             methods = [n for n in file.parents if isinstance(n, ast.FunctionDef) and n.name == function]
             classes = {getattr(file.parents[method], "name", "") for method in methods}
             assigned = [pair for other in files for pair in syntax.assignments(other.tree)]
@@ -195,25 +193,6 @@ def _kinds(record: Record) -> dict[Key, set[str]]:
     for path, function, name, kind in record.kinds:
         kinds[path, function, name].add(kind)
     return dict(kinds)
-
-
-def _is_indifferent(file: File, value: ast.AST, gained: set[str], vocabulary: Vocabulary) -> bool:
-    """Whether this use of a value works as well with a tensor or a variable as with what it had."""
-    if not gained or not gained <= {"tensor", "variable"}:
-        return False
-    match file.parents[value]:
-        case ast.Attribute(attr="numpy" | "shape") | ast.FormattedValue() | ast.Expr():
-            return True
-        case ast.Call(function) if function is not value:
-            name = syntax.qualified(file, function) or syntax.last_name(function)
-            libraries = (
-                "numpy.",
-                *(vocabulary.take_variables if gained == {"variable"} else vocabulary.take_tensors),
-            )
-            return name in _TAKE_ANY_NUMBER or name.startswith(libraries)
-        case ast.BinOp() | ast.UnaryOp() | ast.Compare():
-            return gained == {"variable"}
-    return False
 
 
 def _read_by(statements: list[ast.stmt]) -> dict[str, ast.expr]:

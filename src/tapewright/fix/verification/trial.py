@@ -11,6 +11,7 @@ from tapewright.editing.patch import Patch
 from tapewright.findings import Finding
 from tapewright.fix.trials.outcome import Measure, Outcome
 from tapewright.fix.twins.comparison import is_close
+from tapewright.rules import is_cut
 
 
 @dataclass(eq=False)
@@ -28,9 +29,9 @@ class Trial:
 
     @property
     def unmended(self) -> list[Finding]:
-        """A patch for cuts does nothing about warnings, and none does about those that a NaN was hiding."""
+        """A patch for cuts leaves other warnings alone, and every patch those that a NaN was hiding."""
         if self.baseline.cuts:
-            return self.outcome.errors
+            return [f for f in self.outcome.findings if f.level == "error" or is_cut(f)]
         known = _by_rule(self.baseline.learning)
         was_hidden = "non-finite" in known
         return [f for f in self.outcome.findings if f.level == "error" or f.rule in known or not was_hidden]
@@ -73,7 +74,7 @@ class Trial:
             yield f"{rule} is still found"
         new = _by_rule(self.unmended) - _by_rule(baseline.learning)
         for finding in self.unmended:
-            if finding.rule in new or finding.level == "error":
+            if finding.level == "error" or (finding.rule in new and not baseline.cuts):
                 yield f"then {finding.message} ({finding.rule})"
 
     def shortfalls(self) -> Iterator[str]:

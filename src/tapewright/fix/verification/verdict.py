@@ -21,8 +21,6 @@ from tapewright.fix.verification.changes import Changes, own_lines
 from tapewright.fix.verification.exposure import Exposure
 from tapewright.fix.verification.trial import Trial
 
-# What the edits themselves add, to update, watch and record.
-_OURS = ("assign_add", "assign_sub", "watch")
 # These move the making of a layer or a variable, or add a draw, on purpose.
 _WITH_EFFECTS = (Change.UPDATE, Change.FORWARD)
 
@@ -62,7 +60,9 @@ class Judge:
         exposure, steps = Exposure(original, patch, before, after), steps_compared(before, after)
         doubts = itertools.chain(trial.shortfalls(), exposure.doubts())
         if trial.baseline.cuts and steps < 2 <= steps_compared(after, after):
-            doubts = itertools.chain(_need_more_steps(edited, exposure, before), doubts)
+            doubts = itertools.chain(
+                _need_more_steps(edited, exposure, before, patch.vocabulary.own_calls), doubts
+            )
         return Verdict(trial, None, next(doubts, None), steps, tuple(changes))
 
     def _compare(
@@ -113,21 +113,25 @@ def _repeated_effects(trial: Trial) -> Iterator[str]:
     for changes in Changes.between(patches[0], patch):
         effects = Effects(patch.around(changes.new), patch.vocabulary)
         for call in changes.repeated_calls():
-            is_ours = syntax.last_name(call.func) in _OURS
+            is_ours = syntax.last_name(call.func) in patch.vocabulary.own_calls
             if not is_ours and effects.possible_at(changes.new, call):
                 yield f"it would repeat `{ast.unparse(call.func)}(...)`, which may have an effect"
 
 
-def _need_more_steps(edited: list[Changes], exposure: Exposure, before: Record) -> Iterator[str]:
+def _need_more_steps(
+    edited: list[Changes], exposure: Exposure, before: Record, ours: tuple[str, ...]
+) -> Iterator[str]:
     """In one step, a snapshot looks the same as an alias or a fresh value."""
-    calls = [call for changes in edited for call in changes.repeated_calls() if _is_moved(changes, call)]
+    calls = [
+        call for changes in edited for call in changes.repeated_calls() if _is_moved(changes, call, ours)
+    ]
     for name in [*exposure.aliases(), *(ast.unparse(call.func) for call in calls)]:
         yield f"it takes two steps to test `{name}`, and the original fails in one: {before.failure}"
 
 
-def _is_moved(changes: Changes, call: ast.Call) -> bool:
+def _is_moved(changes: Changes, call: ast.Call, ours: tuple[str, ...]) -> bool:
     is_old = any(ast.dump(call) == ast.dump(old) for old in syntax.calls(changes.old.tree))
-    return is_old and syntax.last_name(call.func) not in (*_OURS, "numpy")
+    return is_old and syntax.last_name(call.func) not in (*ours, "numpy")
 
 
 def _beyond_noise(found: list[Difference], before: Record, again: Record) -> list[Difference]:
@@ -145,6 +149,6 @@ def _edited_variables(patch: Patch, edited: list[Changes]) -> dict[str, list[int
         file = patch.file(whole.new.path)
         for statement in [*Changes(whole.old, file).added, *Changes(file, whole.new).removed]:
             calls = [call for part in syntax.expressions(statement) for call in syntax.calls(part)]
-            if any(syntax.last_name(call.func) == "Variable" for call in calls):
+            if any(syntax.last_name(call.func) == patch.vocabulary.variable for call in calls):
                 lines.setdefault(file.path, []).extend(own_lines(statement))
     return lines

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from importlib import import_module
 from pathlib import Path
 from types import CodeType
 from typing import TYPE_CHECKING, Any
@@ -58,6 +57,6 @@ class PyTorch:
         return any(str(cls.__module__).partition(".")[0] in self.modules for cls in type(value).__mro__)
 
     def differentiable(self, loss: Callable[[], Any], known: list[Any]) -> Callable[[list[Any]], list[Any]]:
-        probing = import_module("tapewright.frameworks.torch.probing")
-        differentiate: Callable[[list[Any]], list[Any]] = probing.differentiable(loss, known)
-        return differentiate
+        from tapewright.frameworks.torch import probing
+
+        return probing.differentiable(loss, known)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from tapewright.editing.fault import Fault
 from tapewright.editing.files import Proposal
-from tapewright.editing.vocabulary import Vocabulary
 from tapewright.frameworks.tensorflow.edits import (
     copies,
     decisions,
@@ -19,6 +18,9 @@ from tapewright.frameworks.tensorflow.edits import (
     stale,
     wrappers,
 )
+from tapewright.frameworks.tensorflow.edits.vocabulary import VOCABULARY
+
+__all__ = ["REMEDIES", "VOCABULARY"]
 
 _DECISIONS = (decisions.count_probability, decisions.count_class_probabilities, wrappers.soften_rounding)
 
@@ -65,17 +67,3 @@ REMEDIES: Mapping[str, Sequence[Callable[[Fault], Iterator[Proposal]]]] = {
     "discarded-result": [wrappers.keep_written_array],
     **learning.REMEDIES,
 }
-
-
-VOCABULARY = Vocabulary(
-    libraries=frozenset({"tensorflow", "keras", "tf_keras", "tensorflow_probability"}),
-    effects=frozenset(
-        {"random_normal", "random_uniform", "random_binomial", "dropout", "Variable", "metrics", "data", "io"}
-        | {"print", "summary", "utils", "train", "layers", "models", "numpy_function", "py_function"}
-    ),
-    harmless_methods=frozenset({"get_layer", "get_weights", "predict", "predict_on_batch"}),
-    imports={"tf": "import tensorflow as tf", "np": "import numpy as np"},
-    take_variables=("tensorflow.",),
-    take_tensors=("tensorflow.summary.",),
-    dressing=r"tf\.Tensor|tf\.Variable '[^']*'|shape=\([^)]*\)|numpy=",
-)

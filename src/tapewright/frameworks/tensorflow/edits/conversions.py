@@ -7,16 +7,9 @@ from collections.abc import Mapping
 
 from tapewright.editing import syntax
 from tapewright.editing.files import File, NoEditError
+from tapewright.editing.kinds import SCALARS, SEQUENCES, callee, kind_of, operands, written
+from tapewright.editing.translating.values import LISTS, Code, Was
 from tapewright.frameworks.tensorflow.edits import tapes
-from tapewright.frameworks.tensorflow.edits.kinds import (
-    SCALARS,
-    SEQUENCES,
-    callee,
-    kind_of,
-    operands,
-    written,
-)
-from tapewright.frameworks.tensorflow.edits.values import LISTS, Code, Was
 from tapewright.frameworks.tensorflow.equivalents import CONVERSIONS, FLOATS, RETURNS
 
 _MAKE_ARRAYS = {"keras.ops.convert_to_numpy", "numpy.array", "numpy.asarray", *RETURNS}

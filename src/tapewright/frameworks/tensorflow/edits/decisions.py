@@ -13,8 +13,8 @@ from collections.abc import Iterator
 from tapewright.editing import syntax
 from tapewright.editing.fault import Fault
 from tapewright.editing.files import Change, File, NoEditError, Proposal
+from tapewright.editing.kinds import literal, written
 from tapewright.frameworks.tensorflow.edits import tapes
-from tapewright.frameworks.tensorflow.edits.kinds import literal, written
 
 _COUNTS = {"mean", "reduce_mean", "reduce_sum", "sum"}
 _RESHAPES = {"batch_flatten", "cast", "expand_dims", "flatten", "reshape", "squeeze"}

@@ -6,17 +6,9 @@ import ast
 from collections.abc import Mapping
 
 from tapewright.editing.files import File, NoEditError
+from tapewright.editing.kinds import SCALARS, SEQUENCES, Kind, callee, kind_of, literal, operands
+from tapewright.editing.translating.values import LISTS, Code, Was
 from tapewright.frameworks.tensorflow.edits import tapes
-from tapewright.frameworks.tensorflow.edits.kinds import (
-    SCALARS,
-    SEQUENCES,
-    Kind,
-    callee,
-    kind_of,
-    literal,
-    operands,
-)
-from tapewright.frameworks.tensorflow.edits.values import LISTS, Code, Was
 from tapewright.frameworks.tensorflow.equivalents import FUNCTIONS, METHODS
 
 

@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 from tapewright.editing import syntax
 from tapewright.editing.files import File, NoEditError
+from tapewright.editing.kinds import SEQUENCES, Kind, kind_of, literal, written
+from tapewright.editing.translating.values import Code, Was
 from tapewright.frameworks.tensorflow.edits import tapes
-from tapewright.frameworks.tensorflow.edits.kinds import SEQUENCES, Kind, kind_of, literal, written
-from tapewright.frameworks.tensorflow.edits.values import Code, Was
 
 
 def indexed(file: File, node: ast.Subscript, array: Code, code: Callable[[ast.expr], str]) -> Code:

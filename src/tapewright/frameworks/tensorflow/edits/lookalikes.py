@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from tapewright.editing import syntax
 from tapewright.editing.fault import Fault
 from tapewright.editing.files import NoEditError, Proposal
+from tapewright.editing.kinds import written
 from tapewright.frameworks.tensorflow.edits import tapes
-from tapewright.frameworks.tensorflow.edits.kinds import written
 
 _CONVERSIONS = ("cast", "constant", "convert_to_tensor", "identity")
 

@@ -9,8 +9,8 @@ from typing import TypeGuard
 from tapewright.editing import syntax
 from tapewright.editing.fault import Fault
 from tapewright.editing.files import Change, Edit, File, NoEditError, Proposal
+from tapewright.editing.kinds import written
 from tapewright.frameworks.tensorflow.edits import tapes
-from tapewright.frameworks.tensorflow.edits.kinds import written
 
 _SCORES = ("psnr", "ssim", "ssim_multiscale")
 

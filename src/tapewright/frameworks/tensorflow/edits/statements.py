@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 
 from tapewright.editing import syntax
 from tapewright.editing.files import File
-from tapewright.frameworks.tensorflow.edits.kinds import callee
+from tapewright.editing.kinds import callee
 
 _ESCAPES = ("bool", "float", "int", ".item", ".numpy", ".tolist", "numpy.", "math.", "statistics.")
 

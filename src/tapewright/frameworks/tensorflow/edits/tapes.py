@@ -80,3 +80,10 @@ def is_made_each_step(file: File, maker: ast.AST, use: ast.AST) -> bool:
     blocks = [up for up in syntax.ancestors(file, use) if isinstance(up, ast.With)]
     steps = syntax.loops_around(file, blocks[-1]) if blocks else []
     return set(steps) <= set(syntax.loops_around(file, maker))
+
+
+def is_call_of(file: File, node: ast.AST, *names: str) -> bool:
+    """Of one of TensorFlow's or Keras's functions, with an operand by position."""
+    if not isinstance(node, ast.Call) or not node.args or syntax.last_name(node.func) not in names:
+        return False
+    return syntax.qualified(file, node.func).startswith(("tensorflow", "keras", "tf_keras"))

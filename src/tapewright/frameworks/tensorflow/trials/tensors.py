@@ -16,6 +16,10 @@ _LIBRARIES = {"tensorflow", "keras", "tf_keras"}
 probe, steering, global_generators = Probe, Steering, internals.global_generators
 
 
+def preload() -> None:
+    """TensorFlow has by now imported all that every script needs."""
+
+
 def seed(number: int) -> None:
     tf.random.set_seed(number)
 

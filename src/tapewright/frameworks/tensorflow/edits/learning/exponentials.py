@@ -9,7 +9,7 @@ from tapewright.editing import arguments, following, syntax
 from tapewright.editing.fault import Fault
 from tapewright.editing.files import Change, Proposal
 from tapewright.frameworks.tensorflow.edits import tapes
-from tapewright.frameworks.tensorflow.edits.kinds import is_call_of
+from tapewright.frameworks.tensorflow.edits.tapes import is_call_of
 
 
 def use_stable_form(fault: Fault) -> Iterator[Proposal]:

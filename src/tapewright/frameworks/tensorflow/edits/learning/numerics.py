@@ -10,7 +10,7 @@ from tapewright.editing import following, syntax
 from tapewright.editing.fault import Fault
 from tapewright.editing.files import Change, Edit, File, Proposal
 from tapewright.frameworks.tensorflow.edits import tapes
-from tapewright.frameworks.tensorflow.edits.kinds import is_call_of
+from tapewright.frameworks.tensorflow.edits.tapes import is_call_of
 
 _FRAGILE = ("log", "sqrt", "rsqrt", "pow", "power", "exp", "reciprocal")
 _OF_ZERO = re.compile(r"` (of|at) -?0( and -?0)? (gives|is)")

@@ -30,7 +30,7 @@ _RESULTS = {
     **dict.fromkeys(("int", "len"), Kind.INTEGER),
     **dict.fromkeys(("float", ".item"), Kind.SCALAR),
     **dict.fromkeys(("list", "sorted"), Kind.LIST),
-    **dict.fromkeys(("numpy.arange", "range", "tensorflow.range"), Kind.ARRAY),
+    **dict.fromkeys(("numpy.arange", "range"), Kind.ARRAY),
     **dict.fromkeys(
         ("numpy.argsort", "numpy.array", "numpy.asarray", "numpy.random.permutation"), Kind.ARRAY
     ),
@@ -43,13 +43,6 @@ def callee(file: File, call: ast.Call) -> str:
     """`numpy.mean` for a function, `.mean` for a method, and a bare name for anything else."""
     dot = "." * isinstance(call.func, ast.Attribute)
     return syntax.qualified(file, call.func) or dot + syntax.last_name(call.func)
-
-
-def is_call_of(file: File, node: ast.AST, *names: str) -> bool:
-    """Of one of TensorFlow's or Keras's functions, with an operand by position."""
-    if not isinstance(node, ast.Call) or not node.args or syntax.last_name(node.func) not in names:
-        return False
-    return syntax.qualified(file, node.func).startswith(("tensorflow", "keras", "tf_keras"))
 
 
 def operands(file: File, call: ast.Call) -> list[ast.expr]:
@@ -132,12 +125,16 @@ def _of_call(file: File, call: ast.Call, asking: tuple[ast.AST, ...]) -> Kind | 
     function = function.rpartition(".")[2].removeprefix("reduce_")
     if name in _RESULTS:
         return _RESULTS[name]
-    if library in ("", "numpy", "tensorflow") and len(given) == 1 and not isinstance(given[0], ast.Starred):
+    if library in ("math", "statistics"):
+        return Kind.SCALAR
+    if library and function in ("arange", "range"):
+        return Kind.ARRAY
+    if library != "scipy" and len(given) == 1 and not isinstance(given[0], ast.Starred):
         if function in _REDUCTIONS and not call.keywords:
             return Kind.SCALAR
         if function in _ELEMENTWISE and kind_of(file, given[0], asking) in SCALARS:
             return None if any(keyword.arg in ("shape", None) for keyword in call.keywords) else Kind.SCALAR
-    return Kind.SCALAR if library in ("math", "statistics") else None
+    return None
 
 
 def _of_definition(file: File, definition: Definition, asking: tuple[ast.AST, ...]) -> Kind | None:
