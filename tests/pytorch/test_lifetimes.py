@@ -13,7 +13,7 @@ def snippets(topic):
     return {f"{topic}: {title}": code for title, code in zip(parts[::2], parts[1::2], strict=True)}
 
 
-TOPICS = ["stale_gradients"]
+TOPICS = ["stale_gradients", "unregistered", "never_updated", "recreated_state", "training_mode"]
 SNIPPETS = {title: code for topic in TOPICS for title, code in snippets(topic).items()}
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -20,7 +20,7 @@ _FEWEST_SAMPLES = 5
 
 def is_scored(result: Place) -> bool:
     """Whether it is compared with something, or handed with something else to a loss, metric or helper."""
-    for use in _uses(result):
+    for use in uses(result):
         match use.parent:
             case ast.BinOp(left, ast.Sub(), right) | ast.Compare(left, [ast.Eq() | ast.NotEq()], [right]):
                 if not isinstance(left, ast.Constant) and not isinstance(right, ast.Constant):
@@ -43,7 +43,7 @@ def _may_score(function: ast.expr) -> bool:
 
 def is_used(result: Place) -> bool:
     """For more than its shape."""
-    return any(_is_computed_on(use) for use in _uses(result))
+    return any(_is_computed_on(use) for use in uses(result))
 
 
 def _is_computed_on(use: Place) -> bool:
@@ -54,7 +54,7 @@ def _is_computed_on(use: Place) -> bool:
 
 def is_sampled(result: Place, training: Place) -> bool:
     """Whether the program runs it many times on one input, as Monte Carlo dropout does."""
-    if any(_SPREADS.fullmatch(callee_name(use.node) or "") for use in _uses(result)):
+    if any(_SPREADS.fullmatch(callee_name(use.node) or "") for use in uses(result)):
         return True
     # A compiled function shows only the call that traced it, so its other calls count too.
     calls = (each for place in result.stack for each in _calls_like(place))
@@ -71,7 +71,7 @@ def has_counterpart(call: Place) -> bool:
     return any(each.node is not call.node and outline(each) == outline(call) for each in _calls_like(call))
 
 
-def _uses(result: Place) -> Iterator[Place]:
+def uses(result: Place) -> Iterator[Place]:
     """The expressions computed from it: in its own function, and in the callers that it is returned to."""
     pending, seen = [result], {result.node}
     for place in pending:

@@ -13,9 +13,10 @@ from tapewright.analysis.intent import is_never_read
 from tapewright.analysis.lines import Lines
 from tapewright.graph import Node, Op
 from tapewright.graph.facts.layers import Untracked
-from tapewright.graph.facts.lifetimes import Ending, FutileUpdate, SpentSchedule
+from tapewright.graph.facts.lifetimes import Ending, FutileUpdate, Holders, SpentSchedule
 from tapewright.source import changes, definitions
-from tapewright.source.places import NOWHERE, Place
+from tapewright.source.places import NOWHERE, Place, callee_name
+from tapewright.source.statements import uncalled
 
 _FEWEST_STEPS = 8
 _LEAST_USUAL_RATE = 9e-6
@@ -27,10 +28,16 @@ class Reason(Enum):
     NOT_APPLIED = auto()
     """The update takes some of the gradients, and not these."""
     NO_UPDATE = auto()
+    NEVER_STEPS = auto()
+    UNCALLED_STEP = auto()
+    ADDED_LATER = auto()
+    SAME_LIST = auto()
     LOST_STEP = auto()
     ZERO_RATE = auto()
     SCHEDULE = auto()
     SPENT = auto()
+    HURRIED = auto()
+    """A schedule that counts epochs is advanced at every update."""
     ROUNDED = auto()
     RESTORED = auto()
     NEVER_SYNCED = auto()
@@ -59,15 +66,16 @@ def stagnations(flow: Flow) -> Iterator[Stagnation]:
     for futile in call.facts_of(FutileUpdate):
         yield from _futile(flow, futile)
     for spent in call.facts_of(SpentSchedule):
-        yield Stagnation(Reason.SPENT, _rate_of(spent.optimizer), spent.update, steps=spent.steps)
+        place = spent.rate_set_at or _rate_of(flow, spent.optimizer)
+        reason = Reason.HURRIED if callee_name(place.node) == "step" else Reason.SPENT
+        yield Stagnation(reason, place, spent.update, steps=spent.steps)
     for ending in call.facts_of(Ending):
         if ending.steps >= _FEWEST_STEPS:
             untracked = {fact.variable for fact in call.facts_of(Untracked)}
             old = {node: fate for node, fate in ending.fates.items() if node.is_weight and not fate.is_late}
             untouched = {node for node, fate in old.items() if fate.is_untouched} - untracked
-            found = (
-                _unapplied(flow, ending, untouched) or _left_out(flow, untouched) or _unsynced(flow, ending)
-            )
+            found = (_unstepped if call.implies_sources else _unapplied)(flow, ending, untouched)
+            found = found or _left_out(flow, untouched) or _unsynced(flow, ending)
             yield from [found._replace(steps=ending.steps)] if found else ()
 
 
@@ -81,16 +89,16 @@ def _futile(flow: Flow, futile: FutileUpdate) -> Iterator[Stagnation]:
         reason = (
             Reason.SCHEDULE if futile.rate is None else Reason.ROUNDED if futile.rate else Reason.ZERO_RATE
         )
-        place = futile.rate_set_at or _rate_of(futile.optimizer)
+        place = futile.rate_set_at or _rate_of(flow, futile.optimizer)
         if futile.rate and futile.rate >= _LEAST_USUAL_RATE:
             place = Lines(flow.call).made(weights[0])
     place = futile.place if place is NOWHERE else place
     yield Stagnation(reason, place, futile.place, _named(weights), futile.steps, futile.rate)
 
 
-def _rate_of(optimizer: Place) -> Place:
+def _rate_of(flow: Flow, optimizer: Place) -> Place:
     """Where the learning rate that this call is given was written."""
-    rate = optimizer.argument(0, "learning_rate", "lr")
+    rate = optimizer.argument(1 if flow.call.implies_sources else 0, "learning_rate", "lr")
     if rate is None or not isinstance(rate.node, ast.Name):
         return rate or optimizer
     found = definitions.reaching(rate, rate.node.id)[0]
@@ -119,6 +127,26 @@ def _unapplied(flow: Flow, ending: Ending, untouched: set[Node]) -> Stagnation |
     is_never_used = ending.idle_optimizer and not ending.has_trained and any(node.layer for node in sources)
     if is_forgotten or is_never_used:
         return Stagnation(Reason.NO_UPDATE, call.place, ending.idle_optimizer)
+    return None
+
+
+def _unstepped(flow: Flow, ending: Ending, untouched: set[Node]) -> Stagnation | None:
+    """Where the optimizers hold the weights, and the call names none."""
+    call, lines = flow.call, Lines(flow.call)
+    for holders in call.facts_of(Holders):
+        idle = [node for node in holders.idle if node in flow.gets_gradient and node.is_weight]
+        if idle and not untrained.shapes_an_input(flow):
+            named = uncalled(call.place, "step")
+            reason = Reason.UNCALLED_STEP if named else Reason.NEVER_STEPS
+            return Stagnation(reason, named or call.place, holders.idle[idle[0]], _named(idle))
+        others = sorted(untouched.intersection(flow.other_weights), key=lambda node: node.time)
+        if later := [node for node in others if node in holders.later and not untrained.is_given(node)]:
+            return Stagnation(Reason.ADDED_LATER, lines.list_read(), lines.made(later[0]), _named(later))
+        if holders.twin and (meant := untrained.meant_to_be_trained(flow, others)):
+            return Stagnation(Reason.SAME_LIST, lines.list_read(), holders.twin, _named(meant))
+    fates = [ending.fates.get(node) for node in flow.nodes(flow.connected)]
+    if fates and all(fate and fate.is_unchanged and not fate.is_late for fate in fates):
+        return Stagnation(Reason.LOST_STEP, step) if (step := untrained.rebinding_step(call.place)) else None
     return None
 
 
@@ -154,7 +182,8 @@ def _unsynced(flow: Flow, ending: Ending) -> Stagnation | None:
     if any(changes.may_run_later(copy, documents) for copy in copies):
         return None
     own = (fates[node] for node in flow.nodes(flow.call.sources) if node in fates)
-    backwards = next((f.assigned_at for f in own if f.assigned_at and flow.call.update), None)
+    is_updated = flow.call.update or flow.call.implies_sources
+    backwards = next((f.assigned_at for f in own if f.assigned_at and is_updated), None)
     return (
         Stagnation(Reason.IDLE_SYNC, backwards, used) if backwards else Stagnation(Reason.NEVER_SYNCED, used)
     )

@@ -31,7 +31,9 @@ def _computes(edge: Edge) -> bool:
 
 
 def _passes(nodes: Iterable[Node]) -> list[Edge]:
-    return [edge for node in nodes for edge in node.inputs if edge.tail.op is Op.VARIABLE and edge.tail.layer]
+    """The uses of layers' weights. Those of a copied network show their layer only as they are used."""
+    uses = (edge for node in nodes for edge in node.inputs if edge.tail.op is Op.VARIABLE)
+    return [edge for edge in uses if edge.tail.layer or (edge.head.layer and edge.head.op is Op.MATMUL)]
 
 
 def _bootstrapped(flow: Flow) -> Nodes:

@@ -40,6 +40,13 @@ def meant_to_be_trained(flow: Flow, weights: list[Node]) -> list[Node]:
     ]
 
 
+def shapes_an_input(flow: Flow) -> bool:
+    """Whether the gradient goes through layers, and none of the sources is a layer's weight."""
+    sources = flow.nodes(flow.connected)
+    is_weight = (node.layer or any(e.head.layer and e.slot for e in node.uses) for node in sources)
+    return not any(is_weight) and any(node.layer for node in flow.other_weights)
+
+
 def _sums_up(edge: Edge) -> bool:
     return edge.head.op in _SUMS or (edge.head.op in (Op.MULTIPLY, Op.DIVIDE) and bool(edge.head.is_single))
 
@@ -108,6 +115,19 @@ def lost_step(call: Place) -> Place | None:
                         and _mentions(step, names)
                     ):
                         return call.at(statement)
+    return None
+
+
+def rebinding_step(call: Place) -> Place | None:
+    """A later `w = w - ...` whose step is made of an attribute of `w`, as its gradient is."""
+    for place in reversed(call.stack):
+        for node in ast.walk(place.scope):
+            match node:
+                case ast.Assign([ast.Name(name)], ast.BinOp(start, ast.Sub() | ast.Add(), step)):
+                    owners = [part.value for part in ast.walk(step) if isinstance(part, ast.Attribute)]
+                    is_own = name in map(last_name, owners) and _mentions(start, {name})
+                    if is_own and node.lineno > place.node.lineno:
+                        return place.at(node)
     return None
 
 

@@ -21,7 +21,7 @@ _STEPS_OF_A_HABIT = 4
 
 
 @dataclass(eq=False)
-class _Site:
+class Site:
     steps: int = 0
     times: tuple[int, int] = (0, 0)
     """Of the step before the last, and of the last."""
@@ -39,12 +39,12 @@ class Ledger(Witness):
         self._dispatcher, self.lives = dispatcher, Lives()
         self.updates = Updates(self.lives)
         self.latest_optimizers: dict[Stack, Career] = {}
-        self._sites: dict[Stack, _Site] = defaultdict(_Site)
-        self._has_trained = self._is_ending = self._is_complete = False
+        self.sites: dict[Stack, Site] = defaultdict(Site)
+        self._has_trained = self.is_ending = self._is_complete = False
         self._has_run_its_course, self._process = has_run_its_course(dispatcher), os.getpid()
 
     def gradient(self, event: GradientEvent) -> None:
-        site = self._sites[event.stack]
+        site = self.sites[event.stack]
         site.steps, site.times = site.steps + 1, (site.times[1], now())
         if site.steps == 2:
             site.second = site.times[1]
@@ -58,7 +58,7 @@ class Ledger(Witness):
         for event in events:
             if isinstance(event, GradientEvent):
                 self.gradient(event)
-                site = self._sites[event.stack]
+                site = self.sites[event.stack]
                 site.steps, site.times = max(site.steps, runs), (0, 0)
             elif isinstance(event, UpdateEvent):
                 self._has_trained = True
@@ -69,28 +69,28 @@ class Ledger(Witness):
         if self._process != os.getpid():  # a fork sees only a part of the program, and may not read tensors
             return
         listener = self._dispatcher.listeners[-1]
-        self._is_ending, self._is_complete = True, self._has_run_its_course()
+        self.is_ending, self._is_complete = True, self._has_run_its_course()
         suspects = self.updates.finish()
-        for stack, site in list(self._sites.items()):
+        for stack, site in list(self.sites.items()):
             if any(weight in suspects or not self.lives[weight].updated_at for weight in site.weights):
                 listener.examiner.reconsider(stack)
-        self._is_ending = False
+        self.is_ending = False
 
     def facts(self, view: View) -> Iterator[object]:
-        site = self._sites[view.event.stack]
-        if not self._is_ending:
+        site = self.sites[view.event.stack]
+        if not self.is_ending:
             self._take_stock(site, view)
         yield from self.updates.remade(view)
         remade = [weight for weight in site.weights if site.remade.get(weight.stack, 0) >= 2]
         if remade and site.steps >= _STEPS_OF_A_HABIT:
             yield RemadeWeights([node for weight in remade for node in view.nodes(weight)], site.steps)
-        if self._is_ending:
+        if self.is_ending:
             yield from self.updates.futile(view, is_complete=self._is_complete)
             if self._is_complete:
                 yield from self.updates.spent(view)
                 yield self._ending(site, view)
 
-    def _take_stock(self, site: _Site, view: View) -> None:
+    def _take_stock(self, site: Site, view: View) -> None:
         for _, variables in self._dispatcher.frozen():
             for variable in variables:
                 if isinstance(variable, Variable) and variable in self.lives:
@@ -105,7 +105,7 @@ class Ledger(Witness):
             self._count_new_weights(site)
         site.searched = site.steps
 
-    def _count_new_weights(self, site: _Site) -> None:
+    def _count_new_weights(self, site: Site) -> None:
         is_new: dict[Stack, bool] = {}
         for weight in site.weights:
             is_fresh = weight.time > site.times[0] and has_first_value(weight)
@@ -115,16 +115,16 @@ class Ledger(Witness):
             count = site.remade.get(stack, 0)
             site.remade[stack] = count + 1 if new and count >= 0 else -1
 
-    def _ending(self, site: _Site, view: View) -> Ending:
+    def _ending(self, site: Site, view: View) -> Ending:
         fates = {
-            node: self._fate(weight, self.lives[weight], site, view)
+            node: self.fate(weight, self.lives[weight], site, view)
             for weight in site.weights
             for node in view.nodes(weight)
         }
         idle = (stack for stack, career in self.latest_optimizers.items() if not career.is_used)
         return Ending(site.steps, fates, self._has_trained, next(map(view.place, idle), None))
 
-    def _fate(self, weight: Variable, life: Life, site: _Site, view: View) -> Fate:
+    def fate(self, weight: Variable, life: Life, site: Site, view: View) -> Fate:
         first, last, assigned = site.weights[weight], weight.content, assignment_since(weight, site.second)
         is_unassigned = last is not None and last.body is None and last.time < site.second
         now = None if first is None else life.digest()

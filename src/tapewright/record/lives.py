@@ -28,6 +28,7 @@ class Career:
     scheduled_at: Stack | None = None
     """The user's function from which a library sets the rate."""
     first_rate: float | None = None
+    highest_rate: float = 0
     has_state: bool = False
     is_used: bool = False
     steps: int = 0

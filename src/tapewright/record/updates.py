@@ -180,7 +180,7 @@ def _is_spent(career: Career | None) -> bool:
     """Whether its schedule gave next to nothing from the end of the first quarter on."""
     if career is None or career.rate_at is None or career.steps < 2 * _STEPS_TO_JUDGE:
         return False
-    least = _NEXT_TO_NOTHING * career.rate_at(0)
+    least = _NEXT_TO_NOTHING * max(career.rate_at(0), career.highest_rate)
     return all(career.rate_at(career.steps * eighths // 8) < least for eighths in range(2, 9))
 
 

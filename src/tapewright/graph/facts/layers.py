@@ -89,3 +89,30 @@ class Untracked:
     """The model holds it as it would any weight, so nothing suggests that it is left out on purpose."""
     is_settled: bool
     """The program has ended, or is wholly in view, and nothing trains it or writes to it."""
+    name: str = ""
+    """What to call it, if not by the target of the assignment at `made`."""
+
+
+class Slip(Enum):
+    """Where a model keeps its mode until it is switched."""
+
+    LEFT_OFF = auto()
+    LEFT_ON = auto()
+    UNCALLED = auto()
+    """The switch is named, and not called."""
+    SWITCHED_ON = auto()
+    """For a pass that trains nothing."""
+    OUT_OF_REACH = auto()
+    """The model is switched off, and this layer or function does not hear of it."""
+
+
+@dataclass(frozen=True)
+class WrongSwitch:
+    slip: Slip
+    effect: Effect
+    place: Place
+    """The line to edit."""
+    made: Place
+    run: Place
+    """The pass that has the wrong mode."""
+    advice: str

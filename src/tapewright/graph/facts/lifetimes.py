@@ -35,6 +35,20 @@ class Ending:
 
 
 @dataclass(frozen=True)
+class Holders:
+    """Where optimizers are given their weights beforehand: who holds those of this call."""
+
+    has_optimizer: bool
+    """The call's sources are an optimizer's, which steps."""
+    idle: dict[Node, Place]
+    """Those that have not changed, each with the optimizer that holds it and has never stepped."""
+    later: list[Node]
+    """Those that joined the model after the call's optimizer was made."""
+    twin: Place | None
+    """Another optimizer, that takes turns with this one at the very same weights."""
+
+
+@dataclass(frozen=True)
 class FutileUpdate:
     """Weights that were the same before every one of an optimizer's updates."""
 
@@ -56,6 +70,7 @@ class SpentSchedule:
     update: Place
     steps: int
     """That were made at such a rate."""
+    rate_set_at: Place | None = None
 
 
 @dataclass(frozen=True)

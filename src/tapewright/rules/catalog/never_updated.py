@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from tapewright.analysis import Fault, Flow
 from tapewright.analysis.stagnation import Reason, Stagnation, stagnations
+from tapewright.findings import Level
+from tapewright.rules.guide import PYTORCH, TENSORFLOW, Guide
 from tapewright.rules.rule import Rule
 from tapewright.rules.wording import Wording, Words
 
@@ -33,6 +35,30 @@ _WORDS = {
         "hand the gradients to an optimizer, and see that this line is reached.",
         "this optimizer is never used",
     ),
+    Reason.NEVER_STEPS: (
+        "the gradients of {weights} are taken and never applied",
+        "this ran {steps} times, and the optimizer of these weights never stepped",
+        "call that optimizer's `step()` after this, and see that the line is reached.",
+        "this optimizer never steps",
+    ),
+    Reason.UNCALLED_STEP: (
+        "the gradients of {weights} are taken and never applied",
+        "this names the method, and does not call it",
+        "write `step()`.",
+        "this optimizer never steps",
+    ),
+    Reason.ADDED_LATER: (
+        "the loss depends on {weights}, which no update changes",
+        "this list was taken before the model got {weights}",
+        "make the optimizer once every layer is in place, or add the new weights to it.",
+        "this is made later, and keeps its first value",
+    ),
+    Reason.SAME_LIST: (
+        "the loss depends on {weights}, which no update changes",
+        "these are another optimizer's weights, and no optimizer holds {weights}",
+        "give this optimizer the weights of the network that its loss should train.",
+        "this one holds the very same",
+    ),
     Reason.LOST_STEP: (
         "gradients were taken, but no weight of theirs ever changed",
         "this computes new values, and in {steps} steps they never reached the variables",
@@ -55,6 +81,12 @@ _WORDS = {
         "the schedule's learning rate comes to nothing early in the run",
         "this gave less than a millionth of its first rate for the last {steps} updates or more",
         "give the schedule its length in updates, and not in epochs.",
+        "so from then on this changes nothing",
+    ),
+    Reason.HURRIED: (
+        "the schedule's learning rate comes to nothing early in the run",
+        "this runs at every update, and left less than a millionth of the rate for the last {steps} or more",
+        "step the scheduler once an epoch, or give it its length in updates.",
         "so from then on this changes nothing",
     ),
     Reason.ROUNDED: (
@@ -96,12 +128,15 @@ _WORDS = {
 }
 _OUTCOMES = {
     Reason.LEFT_OUT: "so no gradient is taken for it",
+    Reason.ADDED_LATER: "so a part of these gradients is never applied",
+    Reason.SAME_LIST: "so a part of these gradients is never applied",
     Reason.NOT_APPLIED: "so a part of this result is dropped",
     Reason.NEVER_SYNCED: "so the network is trained towards the values of an untrained one",
     Reason.IDLE_SYNC: "so the network is trained towards the values of an untrained one",
     Reason.BLANK_CLONE: "so the network is trained towards the values of an untrained one",
     Reason.ALIAS: "so the network chases its own output",
 }
+_NEVER_MEANT = (Reason.UNCALLED_STEP, Reason.ADDED_LATER, Reason.SAME_LIST)
 
 
 def describe(fault: NeverUpdated, wording: Wording) -> Words:
@@ -111,7 +146,10 @@ def describe(fault: NeverUpdated, wording: Wording) -> Words:
         for text in _WORDS[found.reason]
     )
     outcome = _OUTCOMES.get(found.reason, "so these gradients train nothing")
-    return Words(label, help, [(found.related, related)], headline, outcome=outcome)
+    if found.reason is Reason.LEFT_OUT and wording.call.implies_sources:
+        outcome = _OUTCOMES[Reason.ADDED_LATER]
+    level: Level | None = "error" if found.reason in _NEVER_MEANT else None
+    return Words(label, help, [(found.related, related)], headline, level, outcome)
 
 
 def find(flow: Flow) -> Iterator[NeverUpdated]:
@@ -119,9 +157,44 @@ def find(flow: Flow) -> Iterator[NeverUpdated]:
         yield NeverUpdated(RULE.name, "silent", found.place, [], found=found)
 
 
-RULE = Rule(
-    name="never-updated",
-    summary="Weights that shape the loss are never changed by an update.",
+FOR_PYTORCH = Guide(
+    explanation="""
+        The gradient may be right and change nothing. A network is left out of the optimizer, or a
+        generator of parameters was used up before it got there. `step()` never runs, or a step by hand
+        only rebinds a name. The learning rate is zero, is too small for the weights' type, or comes to
+        nothing in the first quarter of the run. The weights are restored at every step. A target network
+        is never synced, or is the trained network under another name.
+
+        Three forms are errors: `step` without its brackets; a layer that joins the model after the
+        optimizer was made; and two optimizers on the same weights while others have none.
+
+        A part that is left out is not reported if it is frozen, loaded, copied or trained elsewhere, or if
+        its output is only compared with a prediction, as a teacher's is. Nor is a target network whose
+        sync is not yet due. Give a random layer that is meant to stay `requires_grad_(False)`.
+
+        `run` reports these when the program ends, and not if `--max-steps` ends it. It needs 8 steps.
+    """,
+    remedies=(
+        "Make the optimizer last: after every layer is in place, and after any copy of the model.",
+        "Update by hand in place, with `w -= rate * w.grad` under `torch.no_grad()`.",
+        "Sync with `target.load_state_dict(online.state_dict())`; never with `target = online`.",
+    ),
+    example="""
+          import torch
+
+          body, head = torch.nn.Linear(3, 4), torch.nn.Linear(4, 1)
+        - optimizer = torch.optim.SGD(body.parameters(), lr=0.1)
+        + optimizer = torch.optim.SGD([*body.parameters(), *head.parameters()], lr=0.1)
+
+          for _ in range(10):
+              optimizer.zero_grad()
+              (head(body(torch.ones(4, 3))) - 1).square().mean().backward()
+              optimizer.step()
+    """,
+    needs_running=True,
+)
+
+FOR_TENSORFLOW = Guide(
     explanation="""
         The gradient may be right and change nothing. A trainable layer or variable is left out of the list,
         or is built after the list was taken. `zip` drops the end of the longer list. The gradients are never
@@ -158,8 +231,14 @@ RULE = Rule(
                   loss = (2 * w + b - 5) ** 2
               optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights))
     """,
+    needs_running=True,
+)
+
+RULE = Rule(
+    name="never-updated",
+    summary="Weights that shape the loss are never changed by an update.",
+    guides={PYTORCH: FOR_PYTORCH, TENSORFLOW: FOR_TENSORFLOW},
     describe=describe,
     find=find,
     level="warning",
-    needs_running=True,
 )

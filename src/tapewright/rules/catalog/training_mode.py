@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from tapewright.analysis import Fault, Flow, names
 from tapewright.analysis.mode_settings import How, Setting
 from tapewright.analysis.modes import WrongMode, wrong_modes
-from tapewright.graph.facts.layers import Effect, ModalLayer, Pass, Purpose
+from tapewright.graph.facts.layers import Effect, ModalLayer, Pass, Purpose, Slip, WrongSwitch
+from tapewright.rules.guide import PYTORCH, TENSORFLOW, Guide
 from tapewright.rules.rule import Rule
 from tapewright.rules.wording import Step, Wording, Words
 from tapewright.source.places import Place
@@ -19,6 +20,11 @@ class ModeFault(Fault):
     """The same setting serves the training pass."""
 
 
+@dataclass(kw_only=True)
+class SwitchFault(Fault):
+    found: WrongSwitch
+
+
 _NEVER = {
     Effect.STATISTICS: "so it never learns the statistics of its inputs",
     Effect.DROPOUT: "so nothing is dropped",
@@ -26,7 +32,35 @@ _NEVER = {
 }
 
 
-def describe(fault: ModeFault, wording: Wording) -> Words:
+_SLIPS = {
+    Slip.LEFT_OFF: "nothing turns training mode on again after this",
+    Slip.LEFT_ON: "the model is still in training mode here",
+    Slip.UNCALLED: "this names the method, and does not call it",
+    Slip.SWITCHED_ON: "this turns training mode on",
+    Slip.OUT_OF_REACH: "this stays in training mode when its model leaves it",
+}
+
+
+def _harm(effect: Effect) -> str:
+    if effect is Effect.STATISTICS:
+        return "uses the batch's own statistics, and mixes them into those that it keeps"
+    return "drops values at random, so the result is noisy and worse than the model's"
+
+
+def _describe_switch(found: WrongSwitch) -> Words:
+    label, help, subject = _SLIPS[found.slip], f"{found.advice}.", f"{found.effect.value} is"
+    if found.slip is Slip.LEFT_OFF:
+        story: list[Step] = [(found.made, f"this layer then runs as for inference, {_NEVER[found.effect]}")]
+        return Words(label, help, story, f"{subject} off during training", outcome="while this trains it")
+    story = [(found.made, f"each such layer {_harm(found.effect)}"), (found.run, "this pass trains nothing")]
+    return Words(
+        label, help, story, f"{subject} in training mode during evaluation", outcome="this trains it"
+    )
+
+
+def describe(fault: ModeFault | SwitchFault, wording: Wording) -> Words:
+    if isinstance(fault, SwitchFault):
+        return _describe_switch(fault.found)
     effects = [effect for effect in _NEVER if any(layer.effect is effect for layer in fault.layers)]
     what = names.listing(effect.value for effect in effects)
     subject = f"{what} {'is' if len(effects) == 1 else 'are'}"
@@ -37,10 +71,7 @@ def describe(fault: ModeFault, wording: Wording) -> Words:
         story: list[Step] = [(made, f"{layers} will run as for inference, {_NEVER[effects[0]]}")]
         return Words(label, help, story, f"{subject} off during training", outcome="while this trains it")
     label, help = _turn_off(fault.setting, is_shared=fault.is_shared)
-    if effects[0] is Effect.STATISTICS:
-        harm = "uses the batch's own statistics, and mixes them into those that it keeps"
-    else:
-        harm = "drops values at random, so the result is noisy and worse than the model's"
+    harm = _harm(effects[0])
     story = [(made, f"each such layer {harm}"), (_started(fault), "this pass trains nothing")]
     during = "prediction" if fault.run.purpose is Purpose.PREDICTION else "evaluation"
     return Words(label, help, story, f"{subject} in training mode during {during}", outcome="this trains it")
@@ -77,7 +108,9 @@ def _turn_off(setting: Setting, *, is_shared: bool) -> tuple[str, str]:
     return "this turns training mode on", f"pass `{keyword}=False` here."
 
 
-def find(flow: Flow) -> Iterator[ModeFault]:
+def find(flow: Flow) -> Iterator[ModeFault | SwitchFault]:
+    for found in flow.call.facts_of(WrongSwitch):
+        yield SwitchFault(RULE.name, "silent", found.place, [], found=found)
     by_place: dict[object, list[WrongMode]] = {}
     for wrong in wrong_modes(flow):
         by_place.setdefault(wrong.setting.place.node, []).append(wrong)
@@ -96,9 +129,46 @@ def find(flow: Flow) -> Iterator[ModeFault]:
         )
 
 
-RULE = Rule(
-    name="training-mode",
-    summary="Dropout or batch normalisation runs in the wrong mode for the pass that uses it.",
+FOR_PYTORCH = Guide(
+    explanation="""
+        A module keeps its mode until `train()` or `eval()` changes it; `torch.no_grad()` does not. If the
+        `eval()` of a validation is left on, dropout does nothing from then on, and batch normalisation
+        stops learning its statistics. If it is left out, the score is noisy, and batch normalisation learns
+        from held-out data. `F.dropout` is on unless it is given `training=`, and a dropout layer that is
+        made in `forward` is always on.
+
+        These are not reported: a switch on the layer alone, or on a backbone; `eval()` for the fine-tuning
+        of a loaded model; a network that the gradient only passes through; a pass in training mode whose
+        result goes into a loss, is not scored, or is sampled many times; a generator; `F.dropout` with a
+        mode that is written as `True` or `False`. Dropout inside recurrent and attention layers is not seen.
+
+        `run` reports this when the program ends.
+    """,
+    remedies=(
+        "Call `model.train()` before each stretch of training, and `model.eval()` before each evaluation.",
+        "Write `F.dropout(x, p, training=self.training)`, or use an `nn.Dropout` made in `__init__`.",
+    ),
+    example="""
+          import torch
+          from torch import nn
+
+          model = nn.Sequential(nn.Linear(3, 8), nn.Dropout(0.5), nn.Linear(8, 1))
+          optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+
+          for epoch in range(3):
+        +     model.train()
+              optimizer.zero_grad()
+              model(torch.ones(4, 3)).square().mean().backward()
+              optimizer.step()
+
+              model.eval()
+              with torch.no_grad():
+                  score = model(torch.zeros(4, 3)).square().mean()
+    """,
+    needs_running=True,
+)
+
+FOR_TENSORFLOW = Guide(
     explanation="""
         Keras layers run as for inference unless they are given `training=True`; a tape does not change
         that. Dropout and noise layers then do nothing, and batch normalisation keeps its first statistics,
@@ -132,6 +202,12 @@ RULE = Rule(
           gradients = tape.gradient(loss, model.trainable_weights)
           keras.optimizers.SGD().apply(gradients, model.trainable_weights)
     """,
+)
+
+RULE = Rule(
+    name="training-mode",
+    summary="Dropout or batch normalisation runs in the wrong mode for the pass that uses it.",
+    guides={PYTORCH: FOR_PYTORCH, TENSORFLOW: FOR_TENSORFLOW},
     describe=describe,
     find=find,
     level="warning",

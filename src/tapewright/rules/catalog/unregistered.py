@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from tapewright.analysis import Fault, Flow
 from tapewright.graph.facts.layers import Untracked
+from tapewright.rules.guide import PYTORCH, TENSORFLOW, Guide
 from tapewright.rules.rule import Rule
 from tapewright.rules.wording import Wording, Words
 
@@ -17,6 +18,7 @@ def describe(fault: Unlisted, wording: Wording) -> Words:
     found, listed = fault.untracked, wording.call.sources_argument
     made = found.made.parent
     subject = found.made.at(made.targets[0]).quoted if isinstance(made, ast.Assign) else "a weight"
+    subject = f"`{found.name}`" if found.name else subject
     return Words(
         found.reason,
         f"{found.advice}.",
@@ -32,9 +34,51 @@ def find(flow: Flow) -> Iterator[Unlisted]:
         yield Unlisted(RULE.name, "silent", each.made, [], untracked=each)
 
 
-RULE = Rule(
-    name="unregistered",
-    summary="A model uses a variable or a layer that it does not track, so nothing trains it.",
+FOR_PYTORCH = Guide(
+    explanation="""
+        `parameters()` gives only the parameters and modules that are a module's own attributes. It misses
+        whatever is in a plain list or dictionary, and a plain tensor with `requires_grad=True`. After
+        `nn.Parameter(...).to(...)`, or any other operation on the new parameter, the attribute is a
+        computed tensor, and is missed too. The other weights train, so the loss falls and nothing fails.
+
+        A weight is not reported if some optimizer holds it, if it is frozen or changes, or if it is part of
+        a model that was trained or loaded and then handed in, as a teacher is. `run` therefore reports this
+        when the program ends. It is an error where the module made the weight itself, and otherwise, or for
+        a plain tensor, a warning. `.to(device)` changes nothing where the parameter is already on that
+        device, so on a CPU it is no fault.
+    """,
+    remedies=(
+        "Keep layers in `nn.ModuleList` or `nn.ModuleDict`, and parameters in `nn.ParameterList`.",
+        "Make `nn.Parameter(...)` the outermost call, and move the whole model with `model.to(...)`.",
+        "Use `register_buffer` for a tensor that is meant to stay as it is.",
+    ),
+    example="""
+          import torch
+          from torch import nn
+
+
+          class Model(nn.Module):
+              def __init__(self):
+                  super().__init__()
+        -         self.hidden = [nn.Linear(3, 3), nn.Linear(3, 3)]
+        +         self.hidden = nn.ModuleList([nn.Linear(3, 3), nn.Linear(3, 3)])
+                  self.out = nn.Linear(3, 1)
+
+              def forward(self, x):
+                  for layer in self.hidden:
+                      x = layer(x).tanh()
+                  return self.out(x)
+
+
+          model = Model()
+          optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+          model(torch.ones(4, 3)).square().mean().backward()
+          optimizer.step()
+    """,
+    needs_running=True,
+)
+
+FOR_TENSORFLOW = Guide(
     explanation="""
         `trainable_variables` lists only what the model finds in its own attributes, and in the lists and
         dictionaries there. It misses what a `Lambda` or a closure captures, globals, class attributes and
@@ -76,6 +120,12 @@ RULE = Rule(
           gradients = tape.gradient(loss, model.trainable_variables)
           keras.optimizers.SGD().apply(gradients, model.trainable_variables)
     """,
+)
+
+RULE = Rule(
+    name="unregistered",
+    summary="A model uses a variable or a layer that it does not track, so nothing trains it.",
+    guides={PYTORCH: FOR_PYTORCH, TENSORFLOW: FOR_TENSORFLOW},
     describe=describe,
     find=find,
 )

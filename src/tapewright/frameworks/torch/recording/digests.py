@@ -6,27 +6,35 @@ from typing import Any
 
 import torch
 
+from tapewright.frameworks.torch.recording import internals
+
 _SAMPLES = 64
+_TYPES = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 
 
-def numbers_of(weight: Any) -> Any:
+def _numbers_of(weight: Any) -> Any:
     """In a row. None for one that is gone, or whose numbers are not simply there."""
     is_plain = type(weight) in (torch.Tensor, torch.nn.Parameter) and weight.layout is torch.strided
-    if not is_plain or weight.is_meta or not weight.is_floating_point() or weight.is_nested:
+    if not is_plain or weight.is_meta or weight.dtype not in _TYPES or weight.is_nested:
         return None
-    has_numbers = weight.numel() and weight.untyped_storage().size()  # sharding frees the storage
+    try:
+        has_numbers = weight.numel() and weight.untyped_storage().size()  # sharding frees the storage
+    except RuntimeError:  # it is one of `torch.func`'s wrappers
+        return None
     return weight.detach().reshape(-1) if has_numbers else None
 
 
 def digest(weight: Any) -> int | None:
     """The sum shows a change to a few entries, and the samples a small change to all."""
-    if (row := numbers_of(weight)) is None:
-        return None
-    samples = row[:: 1 + len(row) // _SAMPLES].float()
-    return hash(tuple(torch.cat([samples, row.sum(0, True, dtype=torch.float32)]).tolist()))
+    with internals.unseen():
+        if (row := _numbers_of(weight)) is None:
+            return None
+        total = row.sum(0, True, dtype=torch.promote_types(row.dtype, torch.float32))
+        return hash(tuple(torch.cat([row[:: 1 + len(row) // _SAMPLES].to(total.dtype), total]).tolist()))
 
 
 def finest_step(weight: Any) -> float | None:
     """The least change that any one of its numbers can show."""
-    row = numbers_of(weight)
-    return None if row is None else float(row.abs().min()) * torch.finfo(row.dtype).eps / 2
+    with internals.unseen():
+        row = _numbers_of(weight)
+        return None if row is None else float(row.abs().min()) * torch.finfo(row.dtype).eps / 2

@@ -28,6 +28,7 @@ class _Waste:
     """The passes at one place whose gradients were cleared unused."""
 
     cleared: Stack
+    step: Stack | None = None
     run: int = 0
     """How many there have been since one was applied."""
     runs: Counter[int] = field(default_factory=Counter)
@@ -53,6 +54,7 @@ class DroppedGradients(Noticeboard):
         """The optimizers that have had their gradients cleared before every step so far."""
         recorder.before_backward.append(self._before_backward)
         self._steps.after_step.append(self._stepped)
+        self._steps.at_end.append(self._conclude)
 
     def _before_backward(self, taken: Pass, _: list[Any]) -> None:
         last = self._steps.passes.get(taken.stack)
@@ -70,7 +72,9 @@ class DroppedGradients(Noticeboard):
         elif cleared := self._cleared_after(last, [leaf for leaf in last.leaves if leaf.is_held]):
             waste = waste or self._wastes.setdefault(last.stack, _Waste(cleared))
             waste.run += 1
-            waste.overtaken += self._step_on(last)[0] > last.time and not last.is_clipped
+            time, step = self._step_on(last)
+            if time > last.time and not last.is_clipped:
+                waste.overtaken, waste.step = waste.overtaken + 1, waste.step or step
             waste.is_alone &= self._steps.stepped_at < last.time
         elif waste:
             waste.accumulates = True
@@ -84,13 +88,16 @@ class DroppedGradients(Noticeboard):
         return min(own, key=lambda each: each.time).stack if own else None
 
     def _step_on(self, taken: Pass) -> tuple[int, Stack | None]:
-        steps = (self._stepped_at[leaf] for leaf in taken.leaves if leaf in self._stepped_at)
-        return max(steps, key=lambda step: step[0], default=(0, None))
+        """By when each of its weights had last had one, and where."""
+        steps = (self._stepped_at.get(leaf, (0, None)) for leaf in taken.leaves if leaf.is_held)
+        return min(steps, key=lambda step: step[0])
 
     def _stepped(self, trainer: Trainer, used: list[Pass]) -> None:
         if used and self._wastes and trainer.leaves:
             step = trainer.stepped_at, self._recorder.here().stack
             self._stepped_at.update(dict.fromkeys(trainer.leaves, step))
+            for waste in filter(None, (self._wastes.get(each.stack) for each in used)):
+                waste.step = step[1]
         if trainer.trained:
             self._empty.pop(trainer, None)
         elif not trainer.is_by_hand and trainer.steps <= _FEWEST_STEPS:
@@ -109,7 +116,7 @@ class DroppedGradients(Noticeboard):
                     self.post(fact.lapse, *self._empty.pop(trainer))
                 return
 
-    def finish(self) -> None:
+    def _conclude(self) -> None:
         for fact, stack in self._empty.values():
             self.post(fact.lapse, replace(fact, may_be_meant=is_conditional(fact.place)), stack)
         for stack, waste in self._wastes.items():
@@ -118,7 +125,7 @@ class DroppedGradients(Noticeboard):
         self._empty, self._wastes = {}, {}
 
     def _dropped(self, last: Pass, waste: _Waste) -> OutOfTurn | None:
-        backward, step = self._place(last.stack), self._step_on(last)[1]
+        backward, step = self._place(last.stack), waste.step
         if last.applied_at:
             self._count(last)
         if waste.accumulates or step is None or lapses.has_hooks(backward):

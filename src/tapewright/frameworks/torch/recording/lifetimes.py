@@ -1,9 +1,13 @@
 """Follow weights, gradients and modes from step to step."""
 
 from tapewright.frameworks.torch.recording.dropped import DroppedGradients
+from tapewright.frameworks.torch.recording.fates import Fates
+from tapewright.frameworks.torch.recording.hidden import Hidden
+from tapewright.frameworks.torch.recording.modes import Modes
 from tapewright.frameworks.torch.recording.recorder import Recorder
 from tapewright.frameworks.torch.recording.stale import StaleGradients
 
 
 def install(recorder: Recorder) -> None:
-    recorder.dispatcher.witnesses += [StaleGradients(recorder), DroppedGradients(recorder)]
+    for witness in (StaleGradients, DroppedGradients, Hidden, Fates, Modes):
+        recorder.dispatcher.witnesses.append(witness(recorder))

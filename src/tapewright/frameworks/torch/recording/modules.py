@@ -26,6 +26,7 @@ class Names(Witness):
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
         self._holders: dict[int, tuple[weakref.ref[Any], _Holder]] = {}
+        self.modules: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
     def note_held(self, module: Any, attribute: str, part: Any) -> None:
         holders, key = self._holders, id(part)
@@ -37,6 +38,22 @@ class Names(Witness):
         """The first module that registered a parameter or a module, and under which name."""
         _, holder = self._holders.get(id(part), (None, None))
         return (holder.module(), holder.attribute) if holder else (None, "")
+
+    def note_restored(self, module: Any) -> None:
+        """A copy, or one that was unpickled, registers nothing."""
+        self.modules[id(module)] = module
+        for table in ("_modules", "_parameters"):
+            for attribute, part in vars(module).get(table, {}).items():
+                self.note_held(module, attribute, part)
+
+    def root_of(self, part: Any) -> Any:
+        """The outermost module that holds it, or None."""
+        root = None
+        for _ in range(_DEEPEST_NESTING):
+            if (part := self.holder_of(part)[0]) is None:
+                break
+            root = part
+        return root
 
     def name(self, leaf: Leaf, tensor: Any) -> None:
         """Not before it is trained, when its module has found its place in the whole."""
@@ -79,10 +96,17 @@ def _registered(module: Any, table: str) -> list[Any]:
 def install(recorder: Recorder) -> None:
     def built(original: Callable[..., None], module: Any, *args: Any, **kwargs: Any) -> None:
         original(module, *args, **kwargs)
+        names.modules[id(module)] = module
+        recorder.quietly(recorder.dispatcher.stacks.note_built, module, type(module).__name__)
+
+    def restored(original: Callable[..., None], module: Any, state: Any) -> None:
+        original(module, state)
+        recorder.quietly(names.note_restored, module)
         recorder.quietly(recorder.dispatcher.stacks.note_built, module, type(module).__name__)
 
     names = Names(recorder)
     recorder.dispatcher.witnesses.append(names)
     recorder.wrap(torch.nn.Module, "__init__", built)
+    recorder.wrap(torch.nn.Module, "__setstate__", restored)
     recorder.patches.enter_context(registry.register_module_parameter_registration_hook(names.note_held))
     recorder.patches.enter_context(registry.register_module_module_registration_hook(names.note_held))

@@ -42,6 +42,10 @@ class Optimizers(Witness):
         self.trainers: weakref.WeakKeyDictionary[Any, Trainer] = weakref.WeakKeyDictionary()
         self.clearings: dict[tuple[Stack, Leaf], Clearing] = {}
         """By the line and the first of the leaves."""
+        self.on_growth: list[Callable[[Trainer, Any], None]] = []
+        """Each is given an optimizer that has just got a group of weights."""
+        self.on_look: list[Callable[[Trainer, Any], None]] = []
+        """Likewise, one that is about to make its `next_look`."""
 
     def trainer(self, optimizer: Any) -> Trainer:
         """One that is older than the recording was made nowhere."""
@@ -77,7 +81,9 @@ class Optimizers(Witness):
     def _added(self, optimizer: Any, here: Here) -> None:
         trainer = self.trainers.setdefault(optimizer, Trainer(here.stack))
         trainer.leaves = trainer.leaves + list(map(self._hold, optimizer.param_groups[-1]["params"]))
-        trainer.is_settled = False
+        trainer.is_settled, trainer.next_look = False, trainer.steps + 1
+        for watch in self.on_growth:
+            watch(trainer, optimizer)
 
     def _refused(self, given: Iterable[Any], here: Here) -> None:
         """An optimizer takes only leaves."""
@@ -123,11 +129,21 @@ class Optimizers(Witness):
             return None
         self._stepping.frame = sys._getframe(1)
         self._recorder.mute()
+        trainer = self.trainers.get(optimizer)
+        if trainer is None or trainer.steps + 1 >= trainer.next_look:
+            self._recorder.quietly(self._look_at, optimizer)
         if len(args) > 1 and callable(args[1]):
             return (args[0], self._heard(args[1]), *args[2:]), kwargs
         return (
             (args, kwargs | {"closure": self._heard(closure)}) if (closure := kwargs.get("closure")) else None
         )
+
+    def _look_at(self, optimizer: Any) -> None:
+        trainer = self.trainer(optimizer)
+        self._leaves(trainer, parameters(optimizer))
+        with self._recorder.dispatcher.lock:
+            for watch in self.on_look:
+                watch(trainer, optimizer)
 
     def _heard(self, closure: Callable[[], Any]) -> Callable[[], Any]:
         """The forward and the backward pass may run inside the step."""

@@ -35,6 +35,8 @@ class Steps(Witness):
         self.after_step: list[Callable[[Trainer, list[Pass]], None]] = []
         """Each is also given the passes whose gradients the step has used."""
         self.before_finish: list[Callable[[], None]] = []
+        self.at_end: list[Callable[[], None]] = []
+        """Each is called once every pass has been judged, and before starved weights take over the views."""
         self._judged: dict[Stack, dict[Stack, Stack]] = {}
         self._starving: dict[Stack, Trainer] = {}
         self._is_complete = has_run_its_course(self._dispatcher)
@@ -93,7 +95,8 @@ class Steps(Witness):
         """No pass that the record shows has left it a gradient."""
         has_numbers = any(each.norm for each in wanted)
         fed_at = max((getattr(each.node, "fed_at", 0) for each in wanted), default=0)
-        if fed_at > trainer.since or (has_numbers and (fed_at or latest.is_read)):
+        is_moved_over = has_numbers and (fed_at or latest.is_read) and not trainer.is_by_hand
+        if fed_at > trainer.since or is_moved_over:
             trainer.trained.update(each.node for each in wanted)  # from another network's, as in A3C
             self._starve(trainer, [])
         elif reached := [each for each in wanted if each.node in latest.reached and not each.is_derived]:
@@ -118,9 +121,11 @@ class Steps(Witness):
         else:
             self._starving.pop(trainer.made, None)
 
-    def _judge(self, trainer: Trainer, taken: Pass, sources: list[Requested]) -> None:
+    def _judge(
+        self, trainer: Trainer, taken: Pass, sources: list[Requested], step: int | None = None
+    ) -> None:
         event = taken.event(self._recorder, sources, self.stack_of(taken, trainer))
-        event.sources_at, taken.is_claimed = trainer.made, True
+        event.sources_at, event.step, taken.is_claimed = trainer.made, step, True
         trainer.events[event.stack] = event
         judge(self._recorder, event, taken)
 
@@ -140,7 +145,9 @@ class Steps(Witness):
         for taken in list(self.passes.values()):
             if taken.stack not in self._judged and not taken.is_claimed and taken.leaves:
                 sources = [self.source(leaf, leaf.tensor) for leaf in taken.leaves]
-                self._judge(Trainer(taken.stack), taken, sources)
+                self._judge(Trainer(taken.stack), taken, sources, taken.count)
+        for conclude in self.at_end:
+            conclude()
         while self._starving:
             for event in _last_words(self._starving.popitem()[1], is_complete=self._is_complete()):
                 self._dispatcher.judge(event, lambda: None)

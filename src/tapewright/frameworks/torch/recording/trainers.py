@@ -22,6 +22,8 @@ class Trainer:
     leaves: list[Leaf] = field(default_factory=list)
     """What an optimizer holds."""
     steps: int = 0
+    next_look: int = 1
+    """The next step before which an optimizer is looked at more closely."""
     stepped_at: int = 0
     since: int = 0
     """When it made the step before the last."""
