@@ -39,7 +39,7 @@ UNKNOWN = {
     "a call that is never reached": (HEAD + "if False:\n    tape.gradient(w, w)\n", "never reached", 4),
     "a tape that is passed in": ("def step(tape, loss, w):\n    tape.gradient(loss, w)\n", "not followed", 2),
     "a model that is passed in": ("def train(model, x):\n    model.fit(x, epochs=2)\n", "not followed", 2),
-    "PyTorch": ("import torch\nloss = torch.ones(1)\nloss.backward()\n", "PyTorch", 3),
+    "Paddle": ("import paddle\nloss = paddle.ones(1)\nloss.backward()\n", "PaddlePaddle", 3),
     "JAX": ("import jax\nslope = jax.grad(abs)\n", "JAX", 2),
 }
 

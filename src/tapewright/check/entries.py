@@ -14,7 +14,7 @@ from operator import attrgetter
 
 from tapewright.check import variants
 from tapewright.check.judging import Judge, Results
-from tapewright.frameworks import FRAMEWORKS
+from tapewright.frameworks import FRAMEWORKS, Framework
 from tapewright.graph import Unknown
 from tapewright.interpret.budget import MAX_STEPS, TooLongError
 from tapewright.interpret.classes import Class, is_placeholder
@@ -54,10 +54,12 @@ class Exploration:
         self._scope.state["__name__"] = Const("__main__")
         self._m = Interpreter(project, documents[0], self._scope)
         self._m.whole_program = whole
+        self._frameworks = _written_for(documents)
+        self._m.context = self._m.context._replace(idiom=self._frameworks[0].library().IDIOM)
         size = sum(len(document.text) for document in documents)
         self._steps_left = max(_STEPS_IN_ANY_FILE, size // _CHARACTERS_FOR_A_STEP)
         self._judge, self._results = Judge(documents, results, about), results
-        self._wanted = [*TRAINING_CALLS, *callees]
+        self._wanted = [*(name for f in self._frameworks for name in f.library().TRAINING_CALLS), *callees]
         self.complete = True
         self._explore(self._from_the_top)
         self._list_calls_not_followed()
@@ -94,7 +96,7 @@ class Exploration:
 
     def _follow(self, start: Callable[[], object]) -> None:
         m = self._m
-        m.gradients, m.defined, m.at_exit = [], [], []
+        m.gradients, m.defined, m.at_exit, m.computed = [], [], [], []
         m.steps_left = allowance = min(MAX_STEPS, self._steps_left)
         try:
             with m.limited_memory():
@@ -113,7 +115,7 @@ class Exploration:
         reason = (
             "was never reached" if self.complete else "was not reached, since the file has too many paths"
         )
-        for call in (c for each in self._documents for f in FRAMEWORKS for c in f.gradient_calls(each)):
+        for call in (c for each in self._documents for f in self._frameworks for c in f.gradient_calls(each)):
             if call.node not in self._m.own_calls:
                 self._judge.note_unjudged(call, self._m.unfollowed.get(call.node) or Unknown(call, reason))
 
@@ -145,6 +147,12 @@ class Exploration:
             if owner and function.parameters[:1] == ["self"]:
                 receiver = [owner.new(m) if function.name == "__init__" else owner.any_instance(m)]
             function.call(m, Arguments([*receiver], spread=[ANYTHING]))
+
+
+def _written_for(documents: list[Document]) -> list[Framework]:
+    """The frameworks that they show signs of, the likeliest first."""
+    claims = {each: max(map(each.library().IDIOM.claim, documents)) for each in FRAMEWORKS}
+    return sorted(filter(claims.get, claims), key=claims.__getitem__, reverse=True) or FRAMEWORKS[:1]
 
 
 def _callers_first(functions: list[Function], wanted: list[str]) -> list[Function]:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from tapewright.editing.files import Proposal
     from tapewright.editing.vocabulary import Vocabulary
     from tapewright.interpret.classes import Class
-    from tapewright.interpret.core import Machine
+    from tapewright.interpret.core import Idiom, Machine
     from tapewright.record.dispatcher import Dispatcher, Hooks
     from tapewright.record.positions import Stack
     from tapewright.record.stacks import Stacks
@@ -52,6 +52,9 @@ class Framework(Dialect, Protocol):
 
 
 class Library(Protocol):
+    @property
+    def IDIOM(self) -> Idiom: ...  # noqa: N802
+
     TRAINING_CALLS: tuple[str, ...]
     """The names of the calls that make a function worth following."""
 

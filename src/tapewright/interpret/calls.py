@@ -23,7 +23,9 @@ def describe(request: Request, framework: Dialect, partners: Iterable[Request]) 
     def source(node: AbstractNode) -> Source:
         is_variable = node.kind is Kind.VARIABLE or node.model
         is_certain = request.certain or (node.is_statistic and request.is_computed_on)
-        made = Source(node.name, is_variable, is_variable and node.trainable is not False, is_certain)
+        is_frozen = node.trainable is False or (recording is not None and node in recording.frozen)
+        made = Source(node.name, is_variable, is_variable and not is_frozen, is_certain)
+        made.is_derived = node in request.derived
         if node.kind is Kind.UNKNOWN:
             what = "is a model whose layers are not in view" if node.model else "is not known to be a tensor"
             made.unknown = Unknown(node.place if node.name else written or node.place, what, name=node.name)
@@ -57,14 +59,17 @@ def describe(request: Request, framework: Dialect, partners: Iterable[Request]) 
         call.update = Update(applied.place, taken_for)
         if crossed and not taken_for:
             call.update.unknown = Unknown(applied.place, "may list the variables in another order")
-    if not sources and not (absent and request.whole_program):
+    if request.implied_by:
+        call.implies_sources, call.sources_argument = True, request.implied_by
+    call.no_sources = request.doubt
+    if not sources and not request.doubt and not (absent and request.whole_program):
         call.no_sources = Unknown(call.sources_argument or call.place, "was not seen to have any variables")
     call.frozen_at = next((node.place for node in absent if node.is_frozen), None)
     if recording:
         call.scope = Scope(
             recording.place, recording.watches_variables, lambda: unfold(request, nodes, recording.nodes)
         )
-        if recording.nodes:
+        if recording.nodes and not recording.is_always_on:
             call.scope.span = (recording.nodes[0].serial,), (recording.nodes[-1].serial,)
         if recording.out_of_sight:
             call.scope.unknown = Unknown(recording.place, "is handled by code that is not followed")

@@ -7,7 +7,7 @@ import ast
 from tapewright.interpret.containers import Sequence
 from tapewright.interpret.core import NONE, Arguments, Const, Data, Items, Machine, Value
 from tapewright.interpret.scopes import Deferred, Scope, scope_of
-from tapewright.interpret.symbols import Symbol
+from tapewright.interpret.symbols import CLASS_METHODS, Symbol
 from tapewright.interpret.values import ANYTHING, Builtin
 
 COMPUTED_NAMES = "<computed names>"
@@ -37,6 +37,9 @@ class Class(Value):
 
     def get(self, m: Machine, name: str) -> Value:
         member = self.member(m, name)
+        for base in () if member else self.lineage:
+            if isinstance(base, Symbol) and (inherited := CLASS_METHODS.get(f"{base.dotted}.{name}")):
+                return Builtin(lambda m, args: inherited(m, self, args))  # noqa: B023
         return member.bind(m, self) if isinstance(member, ClassMethod) else member or m.unknown(self)
 
     def set(self, m: Machine, name: str, value: Value) -> None:

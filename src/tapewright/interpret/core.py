@@ -24,12 +24,15 @@ _MOST_ITEMS = 10_000
 Handler = Callable[["Machine", "Arguments"], "Value"]
 Member = Callable[["Machine", "Data", "Arguments"], "Value | None"]
 """It may answer None, for "not mine"."""
-METHODS: dict[str, Member] = {}
-"""Methods of tensors, arrays and unknown objects."""
-ATTRIBUTES: dict[str, Member] = {}
+ARRAY_METHODS: dict[str, Member] = {}
+"""Methods of tensors, arrays and unknown objects, whatever the framework."""
+ARRAY_ATTRIBUTES: dict[str, Member] = {}
+IDIOMS: list[Idiom] = []
+"""The first is that of code which shows no sign of any."""
 
 _T = TypeVar("_T")
-_STORED = "<stored>"
+_STORED, _BECAME, _PAUSE = "<stored>", ("<became>",), "<pause>"
+_OWNED = (Kind.TENSOR, Kind.VARIABLE)
 _CHOICES = DISCRETE | {Op.KEY, Op.CONDITION}
 _KEEPS_SHAPE = {Op.IDENTITY, Op.CAST, Op.COPY, Op.RESULT, Op.COLLECT, Op.LABEL, Op.NEGATE, Op.MAP, Op.SQUASH}
 _is_learned, _is_symbolic = attrgetter("learned"), attrgetter("symbolic")  # for the hottest two lines
@@ -87,6 +90,13 @@ class Value:
 
     def expose(self, m: Machine) -> None:
         """Unknown code has been given this value, and may change it."""
+
+    def is_instance(self, cls: Value) -> bool | None:
+        return None
+
+    def deep_copy(self, m: Machine) -> Value | None:
+        """None if its make is not known."""
+        return None
 
 
 class Const(Value):
@@ -156,6 +166,74 @@ class Arguments:
         return Arguments(self.positional[1:], self.keywords, self.spread)
 
 
+class Idiom:
+    """What a framework makes of the syntax that names no library: methods, attributes and assignments.
+
+    A tensor keeps the idiom of the framework that made it. Any other value is read in that of its file.
+    """
+
+    takes_prediction_first = False
+    """The order of a loss's arguments."""
+
+    def __init__(self) -> None:
+        self.methods: dict[str, Member] = {}
+        self.attributes: dict[str, Member] = {}
+        self.undeclared: dict[str, str] = {}
+        """What a name means in code that was pasted without its imports."""
+        self.weight_lists: set[str] = set()
+        """The attributes under which a model lists its weights."""
+        IDIOMS.append(self)
+
+    def claim(self, document: Document) -> int:
+        """How strongly the file looks written for this framework: 0 for not at all."""
+        return 0
+
+    def call_method(self, m: Machine, owner: Data, name: str, args: Arguments) -> Value | None:
+        handler = self.methods.get(name)
+        return handler and handler(m, owner, args)
+
+    def set_attribute(self, m: Machine, owner: Data, name: str, value: Value) -> bool:
+        """Whether it dealt with it."""
+        return False
+
+    def set_item(self, m: Machine, owner: Data, key: Value, value: Value) -> bool:
+        return False
+
+    def augmented(self, m: Machine, owner: Data, result: Value) -> Value:
+        """What `owner += ...` assigns, given what `owner + ...` is."""
+        return result
+
+
+def idiom_of(document: Document) -> Idiom | None:
+    if Idiom not in document.searches:
+        claims = {idiom: claim for idiom in IDIOMS if (claim := idiom.claim(document))}
+        document.searches[Idiom] = max(claims, key=claims.__getitem__, default=None)
+    found: Idiom | None = document.searches[Idiom]
+    return found
+
+
+class Pause(Value):
+    def __init__(self, place: Place) -> None:
+        super().__init__()
+        self.place = place
+
+
+class Switch(Value):
+    """Whether a framework that records every operation has been told not to."""
+
+    def __init__(self, pause: Value = NONE) -> None:
+        super().__init__()
+        self.state[_PAUSE] = pause
+
+    @property
+    def pause(self) -> Value:
+        """NONE while it records, a `Pause` while it does not, and anything else where that is open."""
+        return self.state[_PAUSE]
+
+    def turn(self, m: Machine, pause: Value) -> None:
+        m.write(self, _PAUSE, pause)
+
+
 class Data(AbstractNode, Value):
     """A tensor, an array, or whatever else is not known."""
 
@@ -163,6 +241,10 @@ class Data(AbstractNode, Value):
     """The value of which this is an attribute."""
     whole: Data | None = None
     """The value of which this is an element or a slice."""
+    called: tuple[str, Arguments] | None = None
+    """The framework's function that gave it, where its library keeps that."""
+    stays_apart = False
+    """A loop takes it by itself even from a long list, since what is done to it differs from the others."""
 
     def __init__(
         self, m: Machine, kind: Kind, op: Op, inputs: tuple[Data, ...] = (), maybe: tuple[Data, ...] = ()
@@ -176,11 +258,37 @@ class Data(AbstractNode, Value):
             context.layer,
         )
         self._attributes: dict[str, Data] = {}
+        self.idiom = context.idiom
         if inputs or maybe:
             self.learned = any(map(_is_learned, inputs)) and op not in _CHOICES
             self.symbolic = any(map(_is_symbolic, inputs + maybe))
+            for each in inputs:
+                if each.kind in _OWNED:
+                    self.idiom = each.idiom
+                    break
+            if self.learned:
+                m.computed.append(self)
+        if (pause := context.switch.state[_PAUSE]) is not NONE:
+            self.may_be_paused = True
+            self.paused_at = pause.place if isinstance(pause, Pause) else None
         for recording in context.tapes or ():
             recording.nodes.append(self)
+
+    def idiom_in(self, m: Machine) -> Idiom:
+        return self.idiom if self.kind in _OWNED else m.context.idiom
+
+    @property
+    def current(self) -> Data:
+        """What operations in place have made of it."""
+        node = self
+        while isinstance(later := node.state.get(_BECAME), Data) and later.serial > node.serial:
+            node = later
+        return node
+
+    def become(self, m: Machine, later: Data) -> None:
+        self.state.setdefault(_BECAME, self)  # for the side of a branch that leaves it as it is
+        later.name = later.name or self.name
+        m.write(self, _BECAME, later)
 
     @property
     def stored(self) -> Data | None:
@@ -196,8 +304,9 @@ class Data(AbstractNode, Value):
     def get(self, m: Machine, name: str) -> Value:
         if name in self.state:
             return self.state[name]
-        if (handler := ATTRIBUTES.get(name)) and (value := handler(m, self, Arguments())):
-            return value
+        for attributes in (self.idiom_in(m).attributes, ARRAY_ATTRIBUTES):
+            if (handler := attributes.get(name)) and (value := handler(m, self, Arguments())):
+                return value
         # The same node each time, so that the `self.net` that is called is the `self.net` that is trained.
         if name not in self._attributes:
             view = m.node(Kind.UNKNOWN, Op.ATTRIBUTE, maybe=[self])
@@ -206,8 +315,16 @@ class Data(AbstractNode, Value):
         return self._attributes[name]
 
     def call(self, m: Machine, args: Arguments) -> Value:
-        handler = METHODS.get(self.name) if self.owner else None
-        return (handler and self.owner and handler(m, self.owner, args)) or m.call_unknown(self, args)
+        if owner := self.owner:
+            if result := owner.idiom_in(m).call_method(m, owner, self.name, args):
+                return result
+            if (handler := ARRAY_METHODS.get(self.name)) and (result := handler(m, owner, args)):
+                return result
+        return m.call_unknown(self, args)
+
+    def set(self, m: Machine, name: str, value: Value) -> None:
+        if not self.idiom_in(m).set_attribute(m, self, name, value):
+            m.write(self, name, value)
 
     def item(self, m: Machine, key: Value) -> Value:
         # One index may pick from a list, which is no operation. Several can only slice an array.
@@ -221,7 +338,7 @@ class Data(AbstractNode, Value):
     def set_item(self, m: Machine, key: Value, value: Value) -> None:
         if self.kind is Kind.HOST:
             self.store(m, m.to_host(Op.ASSIGN, [value]))
-        else:
+        elif not self.idiom_in(m).set_item(m, self, key, value):
             self.store(m, m.unknown(value))
 
     def elements(self, m: Machine) -> Items:
@@ -239,6 +356,8 @@ class Data(AbstractNode, Value):
 class Context(NamedTuple):
     document: Document
     scope: Value
+    idiom: Idiom
+    switch: Switch
     caller: Place | None = None
     tapes: frozenset[Recording] | None = frozenset()
     compiled: bool = False
@@ -257,7 +376,7 @@ class Context(NamedTuple):
 class Machine(Budgeted, ABC):
     def __init__(self, project: Project, document: Document, scope: Value) -> None:
         self.project = project
-        self.context = Context(document, scope)
+        self.context = Context(document, scope, idiom_of(document) or IDIOMS[0], Switch())
         self.at: Spanned = ast.Pass(lineno=1, col_offset=0)
         self.log: UndoLog[Value] = UndoLog()
         self.whole_program = True
@@ -277,6 +396,8 @@ class Machine(Budgeted, ABC):
         """Each option's name with a value that the program tells apart, and where it does so."""
         self.assumed: tuple[str, object] | None = None
         self.learned_nodes = 0
+        self.computed: list[Data] = []
+        """Every value that was computed from something trainable, in order."""
         self.at_exit: list[Callable[[], None]] = []
 
     @property
@@ -343,9 +464,13 @@ class Machine(Budgeted, ABC):
                 continue
             seen.add(value)
             if isinstance(value, Data):
-                data.append(value)
                 if not value.state:  # most values, and this is the hottest loop
+                    data.append(value)
                     continue
+                if (current := value.current) is not value:
+                    pending.append(current)
+                    continue
+                data.append(value)
             if (contents := value.contents()) is None:
                 objects.append(value)
             else:

@@ -19,6 +19,8 @@ def evaluate(m: Machine, node: ast.expr) -> Value:
     handler = _HANDLERS.get(type(node))
     value = handler(m, node) if handler else m.plain()
     m.at = outer
+    if value.state and isinstance(value, Data):
+        value = value.current
     return options.as_assumed(m, value) if m.assumed else value
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from tapewright.interpret.classes import Class
 from tapewright.interpret.containers import Mapping, Sequence
-from tapewright.interpret.core import NONE, Arguments, Const, Items, Machine, Value
+from tapewright.interpret.core import NONE, Arguments, Const, Items, Machine, Value, idiom_of
 from tapewright.interpret.options import LEFT_OUT
 from tapewright.interpret.scopes import Scope, scope_of
 from tapewright.interpret.values import ANYTHING, Builtin
@@ -65,6 +65,7 @@ class Function(Value):
         context = m.context._replace(
             document=self.document,
             scope=scope,
+            idiom=idiom_of(self.document) or m.context.idiom,
             caller=None if m.at is self.node else m.place,
             layer=None,
             calls=(*m.context.calls, self),

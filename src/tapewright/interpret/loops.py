@@ -15,6 +15,7 @@ from tapewright.interpret.scopes import Scope, scope_of
 from tapewright.interpret.undo import Junction
 
 _MOST_UNROLLED = 12
+_MOST_KEPT_APART = 100
 
 Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 
@@ -39,11 +40,17 @@ def while_loop(m: Machine, node: ast.While) -> bool:
 
 def _passes(m: Machine, iterable: Value) -> Items:
     items = iterable.elements(m)
-    if len(items.values) > _MOST_UNROLLED and all(
-        isinstance(v, Const | Data | Sequence) for v in items.values
-    ):
+    count = len(items.values)
+    if count <= _MOST_UNROLLED or (count <= _MOST_KEPT_APART and any(map(_stays_apart, items.values))):
+        return items
+    if all(isinstance(v, Const | Data | Sequence) for v in items.values):
         return Items([m.join(items.values)], exact=False, certain=items.certain)
     return items
+
+
+def _stays_apart(value: Value) -> bool:
+    row = value.items.values if isinstance(value, Sequence) else (value,)
+    return any(isinstance(each, Data) and each.stays_apart for each in row)
 
 
 def _repeat(m: Machine, items: Items, one_pass: Callable[[Value], bool], orelse: Iterable[ast.stmt]) -> bool:
@@ -62,6 +69,8 @@ def _repeat(m: Machine, items: Items, one_pass: Callable[[Value], bool], orelse:
 
 def _widen(m: Machine, one_pass: Junction[Value], *, certain: bool) -> None:
     for owner, key, old, new in one_pass.changes():
+        if certain and _stays_apart(owner) and isinstance(owner, Data):
+            continue  # it has had its turn
         if isinstance(new, Items) and old:
             m.write(owner, key, Items(new.values, exact=False, certain=certain and new.certain))
         elif isinstance(new, Const) and isinstance(old, Const | Data):

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
-from tapewright.graph import GradientCall, LayerUse, Op, Shape
+from tapewright.graph import GradientCall, LayerUse, Op, Shape, Unknown
 from tapewright.source.places import Place
 
 
@@ -34,6 +34,14 @@ class Recording:
     nodes: list[AbstractNode] = field(default_factory=list)
     out_of_sight: bool = False
     """Code that is not followed may have started it or told it to watch anything."""
+    is_always_on: bool = False
+    """It records whatever is not paused, and the fields below apply."""
+    opened: int = 0
+    """Code that is not followed, and that ran before this, cannot have used the sources."""
+    since: int = 0
+    """When the forward pass began. What was cut before that is earlier work, as a chosen action is."""
+    frozen: dict[AbstractNode, Place] = field(default_factory=dict)
+    """The variables that it does not follow, each with where that was decided."""
 
 
 class AbstractNode:
@@ -49,6 +57,9 @@ class AbstractNode:
     """Values that unknown code was given, and may or may not have used."""
     tapes: frozenset[Recording] | None
     """Those that were recording. None where that cannot be known."""
+    may_be_paused = False
+    paused_at: Place | None = None
+    """Where recording was switched off, if it surely was."""
     layer: LayerUse | None = None
     name = ""
     function = ""
@@ -119,6 +130,12 @@ class Request:
     """The program does not make this call here, but a library will."""
     rules: frozenset[str] | None = None
     """The only rules that apply, if not all."""
+    implied_by: Place | None = None
+    """The program names no sources here. They are those that it lists at this other place."""
+    derived: frozenset[AbstractNode] = frozenset()
+    """The sources for which `Source.is_derived` holds."""
+    doubt: Unknown | None = None
+    """Why the sources may not be all that the program means to train."""
     repeated_at: list[Place] = field(default_factory=list)
     """Later calls that run the same compiled step."""
     facts: list[Callable[[GradientCall], Iterable[object]]] = field(default_factory=list)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tapewright.graph import Op
 from tapewright.graph.ops import host_op
 from tapewright.interpret import array_shapes
-from tapewright.interpret.core import ATTRIBUTES, METHODS, Arguments, Data, Machine, Value
+from tapewright.interpret.core import ARRAY_ATTRIBUTES, ARRAY_METHODS, Arguments, Data, Machine, Value
 from tapewright.interpret.nodes import Kind
 from tapewright.interpret.symbols import FAMILIES, FUNCTIONS, SPELLINGS, UNDECLARED, Symbol, registers
 from tapewright.interpret.values import constant, is_none
@@ -14,7 +14,7 @@ SPELLINGS.update(numpy="np")
 UNDECLARED.update(np="np", numpy="np", math="math", random="random")
 
 _REDUCTIONS = "sum mean average norm max min amax amin std var prod median fmean fsum pstdev stdev percentile"
-_ARRAY_METHODS = "reshape astype flatten ravel squeeze transpose copy clip dot round cumsum repeat swapaxes"
+_OF_ARRAYS = "reshape astype flatten ravel squeeze transpose copy clip dot round cumsum repeat swapaxes"
 
 
 def _named(m: Machine, name: str, operands: list[Value], axis: Value | None, *, on_host: bool = True) -> Data:
@@ -61,12 +61,12 @@ def _buffer(m: Machine, args: Arguments) -> Value:
     return m.to_host(Op.OTHER, args.everything)
 
 
-@registers(METHODS, "numpy")
+@registers(ARRAY_METHODS, "numpy")
 def _numpy(m: Machine, tensor: Data, args: Arguments) -> Value:
     return m.to_host(Op.IDENTITY, [tensor])
 
 
-@registers(METHODS, "tolist item")
+@registers(ARRAY_METHODS, "tolist item")
 def _to_python(m: Machine, array: Data, args: Arguments) -> Value | None:
     if array.kind is not Kind.HOST:
         return None
@@ -76,7 +76,7 @@ def _to_python(m: Machine, array: Data, args: Arguments) -> Value | None:
 
 
 def _array_method(name: str) -> None:
-    @registers(METHODS, name)
+    @registers(ARRAY_METHODS, name)
     def method(m: Machine, array: Data, args: Arguments) -> Value:
         operands = [array, *args.everything]
         if array.kind is Kind.UNKNOWN:  # it may be a distribution, whose `mean` is computed on demand
@@ -86,23 +86,23 @@ def _array_method(name: str) -> None:
         return array_shapes.of_method(result, array, name, args)
 
 
-for _name in f"{_ARRAY_METHODS} sum mean max min std var prod argmax argmin argsort".split():
+for _name in f"{_OF_ARRAYS} sum mean max min std var prod argmax argmin argsort".split():
     _array_method(_name)
 
 
-@registers(ATTRIBUTES, "shape")
+@registers(ARRAY_ATTRIBUTES, "shape")
 def _sizes(m: Machine, value: Data, args: Arguments) -> Value:
     sizes = m.plain()
     sizes.shape = (None,)  # so that each of them is known to be a number
     return sizes
 
 
-@registers(ATTRIBUTES, "ndim size name device")
+@registers(ARRAY_ATTRIBUTES, "ndim size name device")
 def _description(m: Machine, value: Data, args: Arguments) -> Value:
     return m.plain()
 
 
-@registers(ATTRIBUTES, "T")
+@registers(ARRAY_ATTRIBUTES, "T")
 def _transposed(m: Machine, array: Data, args: Arguments) -> Value:
     result = m.compute(Op.MOVE, [array])
     result.function, result.shape = "transpose", array.shape and array.shape[::-1]

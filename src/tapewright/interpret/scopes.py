@@ -45,7 +45,8 @@ class Scope(Value):
 
     def _guess(self, m: Machine, name: str) -> Value:
         if name not in self._undefined:
-            dotted = f"builtins.{name}" if hasattr(builtins, name) else UNDECLARED.get(name)
+            usual = UNDECLARED.get(name) or m.context.idiom.undeclared.get(name)
+            dotted = f"builtins.{name}" if hasattr(builtins, name) else usual
             self._undefined[name] = Symbol(dotted) if dotted else m.foreign(name)
         return self._undefined[name]
 

@@ -7,7 +7,7 @@ import ast
 from tapewright.graph import Op
 from tapewright.interpret import operators
 from tapewright.interpret.classes import COMPUTED_NAMES, ClassMethod, Instance, Property, Super
-from tapewright.interpret.containers import Mapping, Sequence, map_structure, zipped
+from tapewright.interpret.containers import Mapping, Sequence, flatten, map_structure, zipped
 from tapewright.interpret.core import NONE, Arguments, Const, Data, Items, Machine, Value
 from tapewright.interpret.functions import RECEIVER
 from tapewright.interpret.scopes import scope_of
@@ -25,7 +25,8 @@ def _plain(m: Machine, args: Arguments) -> Value:
 @registers(FUNCTIONS, "builtins.isinstance")
 def _isinstance(m: Machine, args: Arguments) -> Value:
     operators.note_none_test(m, args.first)
-    return m.plain()
+    answers = {args.first.is_instance(cls) for cls in flatten(args.get(1) or NONE)}
+    return Const(True in answers) if True in answers or answers == {False} else m.plain()
 
 
 def _number(m: Machine) -> Data:
@@ -68,9 +69,9 @@ def _some(m: Machine, args: Arguments) -> Value:
 @registers(FUNCTIONS, "builtins.filter")
 def _filter(m: Machine, args: Arguments) -> Value:
     items = (args.get(1) or NONE).elements(m)
-    for value in items.values:
-        args.first.call(m, Arguments([value]))
-    return Sequence(Items(items.values, certain=False))
+    truths = [args.first.call(m, Arguments([value])).truth() for value in items.values]
+    kept = (value for value, truth in zip(items.values, truths, strict=True) if truth is not False)
+    return Sequence(Items(kept, exact=items.exact, certain=items.certain and None not in truths))
 
 
 @registers(FUNCTIONS, "builtins.next random.choice")
@@ -238,7 +239,12 @@ def _add(m: Machine, args: Arguments) -> Value:
     return operators.binary(m, ast.Add(), args.first, args.get(1) or NONE)
 
 
-@registers(FUNCTIONS, "copy.copy copy.deepcopy")
+@registers(FUNCTIONS, "copy.deepcopy")
+def _deep_copy(m: Machine, args: Arguments) -> Value:
+    return map_structure(args.first, lambda leaf: leaf.deep_copy(m) or _copy(m, Arguments([leaf])))
+
+
+@registers(FUNCTIONS, "copy.copy")
 def _copy(m: Machine, args: Arguments) -> Value:
     """A copied tensor keeps its place on the tape. A copied model is another model, of unknown make."""
     return map_structure(args.first, lambda leaf: leaf if is_none(leaf) else m.unknown(leaf))

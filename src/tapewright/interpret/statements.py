@@ -68,7 +68,8 @@ def _augmented(m: Machine, node: ast.AugAssign) -> None:
     if isinstance(left, Sequence) and isinstance(node.op, ast.Add):
         left.replace(m, left.items + right.elements(m))
     else:
-        assign(m, node.target, operators.binary(m, node.op, left, right))
+        result = operators.binary(m, node.op, left, right)
+        assign(m, node.target, left.idiom_in(m).augmented(m, left, result) if isinstance(left, Data) else result)
 
 
 def _expression(m: Machine, node: ast.Expr) -> None:

@@ -26,8 +26,8 @@ SHAPES: dict[str, Callable[[Data, Arguments], Shape]] = {}
 """The shape of a function's result, whichever of the above made it."""
 BASES: dict[str, Base] = {}
 """Makes blank instances of the classes whose dotted names start with the key."""
-WEIGHT_LISTS: set[str] = set()
-"""The attributes under which a model lists its weights."""
+CLASS_METHODS: dict[str, Callable[[Machine, Any, Arguments], Value]] = {}
+"""Those that the user's classes inherit from a library's, by dotted name. Each is given the subclass."""
 PLAIN_DECORATORS = ["abc.", "absl.", "functools.", "gin.", "pytest.", "type", "typing"]
 """Those with these prefixes leave a function as it is, as far as gradients go, unless they have a handler."""
 

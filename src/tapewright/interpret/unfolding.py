@@ -80,6 +80,8 @@ class _Unfolding:
 
     def _is_recorded(self, each: AbstractNode) -> bool | None:
         recording = self._recording
+        if recording and recording.is_always_on:
+            return _is_unpaused(each, recording)
         if recording is None or (each.tapes and recording in each.tapes):
             return True
         return None if each.tapes is None or recording.out_of_sight or each.symbolic else False
@@ -93,7 +95,7 @@ class _Unfolding:
             op = Op.IDENTITY  # a part of a model or of a result, and no mere setting
         node = nodes[each] = Node(op, each.place, (each.serial,), self._is_recorded(each))
         node.layer, node.on_host, node.is_weight = each.layer, each.kind is Kind.HOST, each.is_weight
-        node.function, node.axes = each.function, each.axes
+        node.function, node.axes, node.paused_at = each.function, each.axes, each.paused_at
         if each.integer or op in DISCRETE or op is Op.KEY:
             node.smooth = False
         elif tails and op in _KEEPS_TYPE:
@@ -115,6 +117,8 @@ class _Unfolding:
         if each.foreign or each.wild or each.doubt or op is Op.UNKNOWN:
             node.unknown = _unknown(each)
         node.watched_at = self._watched_at(each, tails)
+        if self._recording and each in self._recording.frozen:
+            node.is_weight, node.watched_at, node.cut_at = False, None, self._recording.frozen[each]
         if self._may_be_array(each, tails):
             self._may_be_arrays.add(node)
         for slot, tail in enumerate(tails):
@@ -125,7 +129,8 @@ class _Unfolding:
         recording = self._recording
         if each.kind is Kind.UNKNOWN and (each.op is not Op.IDENTITY or each.model or not tails):
             return ()
-        if each.is_weight and (recording is None or recording.watches_variables):
+        is_trainable = each.is_weight or (each.op is Op.VARIABLE and each.trainable is not False)
+        if is_trainable and (recording is None or recording.watches_variables):
             return ()
         if each.kind is not Kind.TENSOR and each.op in _SAME_VALUE and any(t.watched_at == () for t in tails):
             return ()
@@ -181,6 +186,15 @@ class _Unfolding:
                     users[node] = None
             for user, cut in sorted(users.items(), key=lambda pair: pair[0].time):
                 link(start, user, len(user.inputs), cut, certain=False)
+
+
+def _is_unpaused(each: AbstractNode, recording: Recording) -> bool | None:
+    if each.paused_at or (each.wild and each.serial < recording.opened):
+        return False
+    is_a_break = each.cut or each.kind is Kind.HOST or (each.op is Op.UNKNOWN and not each.wild)
+    if is_a_break and each.serial < recording.since:
+        return False
+    return None if each.may_be_paused else True
 
 
 def _may_be_replaced(source: AbstractNode) -> bool:

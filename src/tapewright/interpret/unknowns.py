@@ -14,9 +14,8 @@ from functools import lru_cache
 from tapewright.graph import Op
 from tapewright.graph.ops import host_op
 from tapewright.interpret import array_shapes
-from tapewright.interpret.core import Arguments, Data, Machine, Value
+from tapewright.interpret.core import Arguments, Data, Idiom, Machine, Value
 from tapewright.interpret.nodes import Kind
-from tapewright.interpret.symbols import WEIGHT_LISTS
 from tapewright.source.document import Document
 from tapewright.source.mentions import nodes_near
 from tapewright.source.places import last_name
@@ -39,10 +38,11 @@ class StockModel(Data):
 
 def call(m: Machine, callee: Value, args: Arguments) -> Value:
     name = _called_name(m.at)
-    if isinstance(callee, Data) and (callee.model or _is_network(name, m.context.document)):
+    if isinstance(callee, Data) and (callee.model or _is_network(m, name)):
         return call_network(m, callee, args)
     if _LOSS.fullmatch(name) and len(args.positional) == 2:
-        guessed = loss(m, args.positional[0], args.positional[1], *args.keywords.values(), is_total=True)
+        truth, prediction = args.positional[:: -1 if m.context.idiom.takes_prediction_first else 1]
+        guessed = loss(m, truth, prediction, *args.keywords.values(), is_total=True)
         guessed.doubt = "is taken for a loss by its name alone"
         return guessed
 
@@ -84,12 +84,13 @@ def _called_name(node: ast.AST) -> str:
     return ""
 
 
-def _is_network(name: str, document: Document) -> bool:
-    return bool(_NETWORK.fullmatch(name)) or name in _names_with_weights(document)
+def _is_network(m: Machine, name: str) -> bool:
+    return bool(_NETWORK.fullmatch(name)) or name in _names_with_weights(m.context.document, m.context.idiom)
 
 
 @lru_cache(maxsize=32)
-def _names_with_weights(document: Document) -> frozenset[str]:
-    nodes = nodes_near(document, "|".join(WEIGHT_LISTS) or "(?!)")
-    owners = (node.value for node in nodes if isinstance(node, ast.Attribute) and node.attr in WEIGHT_LISTS)
+def _names_with_weights(document: Document, idiom: Idiom) -> frozenset[str]:
+    lists = idiom.weight_lists
+    nodes = nodes_near(document, "|".join(lists) or "(?!)")
+    owners = (node.value for node in nodes if isinstance(node, ast.Attribute) and node.attr in lists)
     return frozenset(filter(None, map(last_name, owners)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from tapewright.interpret.core import NONE, Arguments, Const, Handler, Items, Machine, Value
+from tapewright.interpret.core import NONE, Arguments, Const, Handler, Items, Machine, Switch, Value
 
 TRUE, FALSE = Const(True), Const(False)
 ANYTHING = Value()
@@ -81,7 +81,14 @@ class Choice(Value):
         return merged if isinstance(merged, Items) else super().elements(m)
 
     def enter(self, m: Machine) -> Value:
-        return m.join([option.enter(m) for option in self.options])
+        outer, entered, pauses = m.context.switch, [], []
+        for option in self.options:
+            entered.append(option.enter(m))
+            pauses.append(m.context.switch.pause)
+            m.context = m.context._replace(switch=outer)
+        if any(pause is not outer.pause for pause in pauses):
+            m.context = m.context._replace(switch=Switch(m.join(pauses)))
+        return m.join(entered)
 
     def bind(self, m: Machine, instance: Value) -> Value:
         return self.each(m, lambda option: option.bind(m, instance))

@@ -6,6 +6,7 @@ Importing a module here enters its handlers in the interpreter's registry.
 from importlib import import_module
 
 from tapewright.frameworks.tensorflow import calls
+from tapewright.frameworks.tensorflow.library.idiom import IDIOM
 from tapewright.frameworks.tensorflow.library.lone_classes import may_define_one, trial_of
 
 for _name in ("control", "datasets", "models", "probability", "refitting", "spellings"):
@@ -18,4 +19,4 @@ TRAINING_CALLS: tuple[str, ...] = (
     "implicit_value_and_gradients",
 )
 
-__all__ = ["TRAINING_CALLS", "may_define_one", "trial_of"]
+__all__ = ["IDIOM", "TRAINING_CALLS", "may_define_one", "trial_of"]

@@ -12,7 +12,8 @@ from tapewright.graph.facts.layers import Purpose
 from tapewright.interpret import unknowns
 from tapewright.interpret.classes import Class, Instance
 from tapewright.interpret.containers import Mapping, Sequence, flatten, map_structure
-from tapewright.interpret.core import METHODS, NONE, Arguments, Data, Items, Machine, Value
+from tapewright.frameworks.tensorflow.library.idiom import METHODS
+from tapewright.interpret.core import NONE, Arguments, Data, Items, Machine, Value
 from tapewright.interpret.nodes import Kind
 from tapewright.interpret.symbols import BASES, FAMILIES, FUNCTIONS, Symbol, registers
 from tapewright.interpret.values import Builtin, Choice, constant, is_none

@@ -9,17 +9,8 @@ from tapewright.frameworks.tensorflow.library.table import Effect, Result
 from tapewright.graph import DISCRETE, Op
 from tapewright.interpret import shapes
 from tapewright.interpret.containers import Sequence
-from tapewright.interpret.core import (
-    ATTRIBUTES,
-    METHODS,
-    NONE,
-    Arguments,
-    Const,
-    Data,
-    Handler,
-    Machine,
-    Value,
-)
+from tapewright.frameworks.tensorflow.library.idiom import ATTRIBUTES, METHODS, IDIOM
+from tapewright.interpret.core import NONE, Arguments, Const, Data, Handler, Machine, Value
 from tapewright.interpret.nodes import Kind
 from tapewright.interpret.operators import arithmetic
 from tapewright.interpret.symbols import FUNCTIONS, MEASURED, Symbol, registers
@@ -106,7 +97,7 @@ def _backend(m: Machine, symbol: Symbol, args: Arguments) -> Value | None:
 @registers(MEASURED, "np math")
 def _host_function(m: Machine, symbol: Symbol, args: Arguments) -> Value | None:
     """The few that only index their argument, or do arithmetic on it, keep a tensor a tensor."""
-    row = effects.row_of(symbol, args)
+    row = effects.row_of(symbol, args) if m.context.idiom is IDIOM else None
     found = effects.effects_of(row, effects.bind(row, args)) if row else []
     kept = [value for effect, value in found if effect is Effect.PASSES]
     if all(each.kind is Kind.HOST for each in m.leaves(kept)[0]):

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from tapewright.interpret.symbols import PLAIN_DECORATORS, SPELLINGS, UNDECLARED, Symbol
+from tapewright.frameworks.tensorflow.library.idiom import IDIOM
+from tapewright.interpret.symbols import PLAIN_DECORATORS, SPELLINGS, Symbol
 
 _SAME = {
     "tf": "tensorflow tf.compat.v1 tf.compat.v2 tf.contrib.eager tf.math tf.nn tf.linalg "
@@ -32,10 +33,10 @@ _LAYERS = (
     "Layer Dense Conv1D Conv2D Conv2DTranspose Flatten Dropout Lambda Activation BatchNormalization "
     "LSTM GRU Embedding Concatenate Reshape MaxPooling2D Softmax"
 )
-UNDECLARED.update({name: f"keras.layers.{name}" for name in _LAYERS.split()})
-UNDECLARED.update({name: f"keras.{name}" for name in ("Input", "Model", "Sequential", "layers")})
-UNDECLARED.update({name: name for name in ("tf", "keras", "tfp")})
-UNDECLARED.update(tfe="tf", tensorflow="tf", K="keras.backend", tfd="tfp.distributions", tfb="tfp.bijectors")
+IDIOM.undeclared.update({name: f"keras.layers.{name}" for name in _LAYERS.split()})
+IDIOM.undeclared.update({name: f"keras.{name}" for name in ("Input", "Model", "Sequential", "layers")})
+IDIOM.undeclared.update({name: name for name in ("tf", "keras", "tfp")})
+IDIOM.undeclared.update(tfe="tf", tensorflow="tf", K="keras.backend", tfd="tfp.distributions", tfb="tfp.bijectors")
 PLAIN_DECORATORS.extend(["keras.", "tf."])
 
 _FIRST = "compat.v1."

@@ -15,7 +15,8 @@ from tapewright.graph.facts.layers import Purpose
 from tapewright.interpret import unknowns
 from tapewright.interpret.calls import NoWeights
 from tapewright.interpret.containers import Mapping, Sequence, flatten
-from tapewright.interpret.core import METHODS, NONE, Arguments, Const, Data, Machine, Value
+from tapewright.frameworks.tensorflow.library.idiom import METHODS
+from tapewright.interpret.core import NONE, Arguments, Const, Data, Machine, Value
 from tapewright.interpret.nodes import Kind, Request
 from tapewright.interpret.symbols import registers
 from tapewright.interpret.values import FALSE, TRUE, Builtin, constant, is_none

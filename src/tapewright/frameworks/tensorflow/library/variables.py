@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from tapewright.frameworks.tensorflow.library.operations import holds_integers
 from tapewright.graph import Op
 from tapewright.interpret.classes import Instance
-from tapewright.interpret.core import METHODS, NONE, Arguments, Const, Data, Machine, Value
+from tapewright.frameworks.tensorflow.library.idiom import METHODS
+from tapewright.interpret.core import NONE, Arguments, Const, Data, Machine, Value
 from tapewright.interpret.functions import Function
 from tapewright.interpret.nodes import Kind
 from tapewright.interpret.statements import DISCARDED

@@ -12,16 +12,16 @@ from tapewright.graph import Op
 from tapewright.interpret.calls import NoWeights
 from tapewright.interpret.classes import Class, Instance
 from tapewright.interpret.containers import Sequence
-from tapewright.interpret.core import ATTRIBUTES, METHODS, NONE, Arguments, Const, Data, Items, Machine, Value
+from tapewright.frameworks.tensorflow.library.idiom import ATTRIBUTES, METHODS
+from tapewright.interpret.core import NONE, Arguments, Const, Data, Items, Machine, Value
 from tapewright.interpret.nodes import Kind
-from tapewright.interpret.symbols import BASES, FUNCTIONS, WEIGHT_LISTS, registers
+from tapewright.interpret.symbols import BASES, FUNCTIONS, registers
 from tapewright.interpret.values import TRUE, Builtin, Choice
 from tapewright.source.document import Document
 from tapewright.source.mentions import imported_modules, nodes_near
 
 _EXPOSED, _MAY_BE_BUILT, _FROZEN_AT = "exposed", "may be built", "frozen at"
 _KERAS_2 = ("tf_keras", "tf.keras", "tensorflow.keras", "keras.backend", "keras.models")
-WEIGHT_LISTS.update(["trainable_variables", "trainable_weights"])
 
 
 @lru_cache(maxsize=32)

@@ -1,16 +1,18 @@
-"""What the functions and classes of PyTorch do to a gradient, for the interpreter."""
+"""What the functions and classes of PyTorch do to a gradient, for the interpreter.
 
-from collections.abc import Callable
+Importing a module here enters its handlers in the interpreter's registry.
+"""
 
-from tapewright.interpret.classes import Class
-from tapewright.interpret.core import Machine
+from importlib import import_module
+from pathlib import Path
 
-TRAINING_CALLS: tuple[str, ...] = ()
+from tapewright.frameworks.torch import calls
+from tapewright.frameworks.torch.library.idiom import IDIOM
+from tapewright.frameworks.torch.library.trainers import may_define_one, trial_of
 
+for _file in sorted(Path(__file__).parent.glob("[a-z]*.py")):
+    import_module(f"{__name__}.{_file.stem}")
 
-def may_define_one(text: str) -> bool:
-    return False
+TRAINING_CALLS: tuple[str, ...] = (*calls.NAMES, "fit")
 
-
-def trial_of(m: Machine, cls: Class) -> Callable[[], None] | None:
-    return None
+__all__ = ["IDIOM", "TRAINING_CALLS", "may_define_one", "trial_of"]

@@ -1,0 +1,1 @@
+"""Measures what PyTorch's functions and classes do to a gradient. See docs/library-tables.md."""
