@@ -39,7 +39,7 @@ class Class(Value):
         member = self.member(m, name)
         for base in () if member else self.lineage:
             if isinstance(base, Symbol) and (inherited := CLASS_METHODS.get(f"{base.dotted}.{name}")):
-                return Builtin(lambda m, args: inherited(m, self, args))  # noqa: B023
+                return Builtin(lambda m, args: inherited(m, self, args))
         return member.bind(m, self) if isinstance(member, ClassMethod) else member or m.unknown(self)
 
     def set(self, m: Machine, name: str, value: Value) -> None:

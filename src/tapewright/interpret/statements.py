@@ -69,7 +69,9 @@ def _augmented(m: Machine, node: ast.AugAssign) -> None:
         left.replace(m, left.items + right.elements(m))
     else:
         result = operators.binary(m, node.op, left, right)
-        assign(m, node.target, left.idiom_in(m).augmented(m, left, result) if isinstance(left, Data) else result)
+        assign(
+            m, node.target, left.idiom_in(m).augmented(m, left, result) if isinstance(left, Data) else result
+        )
 
 
 def _expression(m: Machine, node: ast.Expr) -> None:

@@ -18,7 +18,7 @@ from tapewright.graph import (
     link,
     upstream,
 )
-from tapewright.interpret.nodes import AbstractNode, Kind, Request
+from tapewright.interpret.nodes import AbstractNode, Kind, Recording, Request
 from tapewright.source import definitions
 
 _SAME_VALUE = (Op.IDENTITY, Op.CHOICE, Op.ATTRIBUTE)

@@ -13,7 +13,17 @@ NAME = "torch"
 _LIGHTNING = ("lightning", "pytorch_lightning")
 PACKAGES = (NAME, *_LIGHTNING, "accelerate", "torchvision")
 """A file that imports one of these is written in PyTorch."""
-_LOOKALIKES = ("chainer", "jittor", "megengine", "micrograd", "mindspore", "mxnet", "oneflow", "paddle", "tinygrad")
+_LOOKALIKES = (
+    "chainer",
+    "jittor",
+    "megengine",
+    "micrograd",
+    "mindspore",
+    "mxnet",
+    "oneflow",
+    "paddle",
+    "tinygrad",
+)
 """These have a `backward` too."""
 
 BACKWARD = ("backward", "manual_backward")

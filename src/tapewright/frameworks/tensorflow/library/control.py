@@ -5,9 +5,9 @@ from __future__ import annotations
 from functools import partial
 
 from tapewright.analysis.reading_traces import CompiledStep, frozen_in
+from tapewright.frameworks.tensorflow.library.idiom import METHODS
 from tapewright.graph import Op
 from tapewright.interpret.containers import Sequence, flatten, map_structure, zipped
-from tapewright.frameworks.tensorflow.library.idiom import METHODS
 from tapewright.interpret.core import NONE, Arguments, Data, Items, Machine, Value
 from tapewright.interpret.functions import Function
 from tapewright.interpret.nodes import Kind

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from tapewright.frameworks.tensorflow.layer_advice import MODE
 from tapewright.frameworks.tensorflow.library import training
+from tapewright.frameworks.tensorflow.library.idiom import METHODS
 from tapewright.frameworks.tensorflow.library.layers import Layer, LayerCall, LayerOutput, symbolic_input
 from tapewright.frameworks.tensorflow.library.modes import Modes
 from tapewright.frameworks.tensorflow.library.variables import variable
@@ -12,7 +13,6 @@ from tapewright.graph.facts.layers import Purpose
 from tapewright.interpret import unknowns
 from tapewright.interpret.classes import Class, Instance
 from tapewright.interpret.containers import Mapping, Sequence, flatten, map_structure
-from tapewright.frameworks.tensorflow.library.idiom import METHODS
 from tapewright.interpret.core import NONE, Arguments, Data, Items, Machine, Value
 from tapewright.interpret.nodes import Kind
 from tapewright.interpret.symbols import BASES, FAMILIES, FUNCTIONS, Symbol, registers

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 
 from tapewright.frameworks.tensorflow.library import effects, operation_shapes  # noqa: F401
+from tapewright.frameworks.tensorflow.library.idiom import ATTRIBUTES, IDIOM, METHODS
 from tapewright.frameworks.tensorflow.library.table import Effect, Result
 from tapewright.graph import DISCRETE, Op
 from tapewright.interpret import shapes
 from tapewright.interpret.containers import Sequence
-from tapewright.frameworks.tensorflow.library.idiom import ATTRIBUTES, METHODS, IDIOM
 from tapewright.interpret.core import NONE, Arguments, Const, Data, Handler, Machine, Value
 from tapewright.interpret.nodes import Kind
 from tapewright.interpret.operators import arithmetic

@@ -36,7 +36,9 @@ _LAYERS = (
 IDIOM.undeclared.update({name: f"keras.layers.{name}" for name in _LAYERS.split()})
 IDIOM.undeclared.update({name: f"keras.{name}" for name in ("Input", "Model", "Sequential", "layers")})
 IDIOM.undeclared.update({name: name for name in ("tf", "keras", "tfp")})
-IDIOM.undeclared.update(tfe="tf", tensorflow="tf", K="keras.backend", tfd="tfp.distributions", tfb="tfp.bijectors")
+IDIOM.undeclared.update(
+    tfe="tf", tensorflow="tf", K="keras.backend", tfd="tfp.distributions", tfb="tfp.bijectors"
+)
 PLAIN_DECORATORS.extend(["keras.", "tf."])
 
 _FIRST = "compat.v1."

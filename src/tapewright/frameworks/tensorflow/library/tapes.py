@@ -7,10 +7,10 @@ from functools import partial
 from tapewright.frameworks.tensorflow import calls
 from tapewright.frameworks.tensorflow.calls import NAME
 from tapewright.frameworks.tensorflow.library.graph_mode import GraphOptimizer
+from tapewright.frameworks.tensorflow.library.idiom import METHODS
 from tapewright.frameworks.tensorflow.library.remaking import remade_optimizer, remade_weights
 from tapewright.graph import PASSIVE, Op, Unknown
 from tapewright.interpret.containers import Sequence, flatten, map_structure
-from tapewright.frameworks.tensorflow.library.idiom import METHODS
 from tapewright.interpret.core import NONE, Arguments, Const, Data, Machine, Value
 from tapewright.interpret.nodes import AbstractNode, Applied, Kind, Recording, Request
 from tapewright.interpret.symbols import FUNCTIONS, Symbol, registers

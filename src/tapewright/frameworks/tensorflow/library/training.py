@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from tapewright.frameworks.tensorflow.layer_advice import MODE
+from tapewright.frameworks.tensorflow.library.idiom import METHODS
 from tapewright.frameworks.tensorflow.library.layers import Layer, LayerOutput
 from tapewright.frameworks.tensorflow.library.losses import built_in_loss
 from tapewright.frameworks.tensorflow.library.modes import Modes, takes_mode
@@ -15,7 +16,6 @@ from tapewright.graph.facts.layers import Purpose
 from tapewright.interpret import unknowns
 from tapewright.interpret.calls import NoWeights
 from tapewright.interpret.containers import Mapping, Sequence, flatten
-from tapewright.frameworks.tensorflow.library.idiom import METHODS
 from tapewright.interpret.core import NONE, Arguments, Const, Data, Machine, Value
 from tapewright.interpret.nodes import Kind, Request
 from tapewright.interpret.symbols import registers

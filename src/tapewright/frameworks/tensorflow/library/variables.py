@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from tapewright.frameworks.tensorflow.library.idiom import METHODS
 from tapewright.frameworks.tensorflow.library.operations import holds_integers
 from tapewright.graph import Op
 from tapewright.interpret.classes import Instance
-from tapewright.frameworks.tensorflow.library.idiom import METHODS
 from tapewright.interpret.core import NONE, Arguments, Const, Data, Machine, Value
 from tapewright.interpret.functions import Function
 from tapewright.interpret.nodes import Kind

@@ -6,13 +6,13 @@ import ast
 from collections.abc import Iterator
 from functools import lru_cache
 
+from tapewright.frameworks.tensorflow.library.idiom import ATTRIBUTES, METHODS
 from tapewright.frameworks.tensorflow.library.tracking import Tracker, Tracking
 from tapewright.frameworks.tensorflow.library.variables import Variable, copy_into
 from tapewright.graph import Op
 from tapewright.interpret.calls import NoWeights
 from tapewright.interpret.classes import Class, Instance
 from tapewright.interpret.containers import Sequence
-from tapewright.frameworks.tensorflow.library.idiom import ATTRIBUTES, METHODS
 from tapewright.interpret.core import NONE, Arguments, Const, Data, Items, Machine, Value
 from tapewright.interpret.nodes import Kind
 from tapewright.interpret.symbols import BASES, FUNCTIONS, registers

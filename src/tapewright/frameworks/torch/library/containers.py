@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from tapewright.frameworks.torch.library.modules import Module, Part
 from tapewright.graph import LayerUse
@@ -62,7 +63,7 @@ class Listed(Module):
         if name == "__getitem__":
             return Builtin(lambda m, args: self._part(m, args.first))
         if name == "__setitem__":
-            return Builtin(lambda m, args: self.inside.set_item(m, args.first, args.get(1) or NONE) or NONE)
+            return Builtin(partial(_put, self.inside))
         return super().inherited(m, name)
 
     def _add(self, m: Machine, args: Arguments) -> Value:
@@ -112,8 +113,13 @@ class Keyed(Module):
         if name == "__getitem__":
             return Builtin(lambda m, args: inside.item(m, args.first))
         if name == "__setitem__":
-            return Builtin(lambda m, args: inside.set_item(m, args.first, args.get(1) or NONE) or NONE)
+            return Builtin(partial(_put, inside))
         return inside.state.get(name) or super().inherited(m, name)
+
+
+def _put(inside: Value, m: Machine, args: Arguments) -> Value:
+    inside.set_item(m, args.first, args.get(1) or NONE)
+    return NONE
 
 
 CLASSES: dict[str, type[Listed | Keyed]] = {

@@ -93,7 +93,9 @@ METHODS["new_tensor"] = lambda m, tensor, args: _tensor(m, args)
 def _as_tensor(m: Machine, args: Arguments) -> Value:
     """It hands a tensor back as it is, and copies those in a list."""
     data = args.get(0, "data", "obj") or args.first
-    is_kept = isinstance(data, Data) and data.kind is not Kind.HOST and tensors.is_tracked(m, data) is not False
+    is_kept = (
+        isinstance(data, Data) and data.kind is not Kind.HOST and tensors.is_tracked(m, data) is not False
+    )
     return _to(m, data, args.without_first()) if is_kept and isinstance(data, Data) else _tensor(m, args)
 
 
@@ -115,14 +117,12 @@ def _constructor_of_integers(m: Machine, args: Arguments) -> Value:
     return result
 
 
-@registers(METHODS, "long int short char byte bool")
 def _to_integer(m: Machine, tensor: Data, args: Arguments) -> Data:
     result = m.operation([tensor], Op.CAST, "integer-cast")
     result.integer = True
     return result
 
 
-@registers(METHODS, "to type")
 def _to(m: Machine, tensor: Data, args: Arguments) -> Data:
     """With nothing to change it gives the very tensor, and a model always gives itself."""
     types = _type_names(args)
@@ -136,6 +136,10 @@ def _to(m: Machine, tensor: Data, args: Arguments) -> Data:
         result.called = "to", args.after(tensor)
         return result
     return tensor
+
+
+registers(METHODS, "long int short char byte bool")(_to_integer)
+registers(METHODS, "to type")(_to)
 
 
 def _is_plain(tensor: Data) -> bool:

@@ -77,7 +77,8 @@ def _grad(m: Machine, args: Arguments) -> Value:
     options = (args.get(6, "allow_unused"), args.get(None, "materialize_grads"))
     request.filtered = bool(args.spread) or any((each or FALSE).truth() is not False for each in options)
     is_in_graph = None if args.spread else (args.get(4, "create_graph") or FALSE).truth()
-    assert isinstance(target := request.target, Data)
+    target = request.target
+    assert isinstance(target, Data)
 
     def gradient(source: Value) -> Value:
         result = m.operation([target], Op.GRADIENT)

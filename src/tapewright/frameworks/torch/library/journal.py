@@ -55,7 +55,9 @@ class Pass:
         followed = tensors.followed_from([self.target])
         m.spend(len(self.behind) // 32)
         leaves = [node for node in self.behind if tensors.is_leaf(node)]
-        self.frozen = {leaf: tensors.switched_at(leaf) for leaf in leaves if tensors.requires_grad(leaf) is False}
+        self.frozen = {
+            leaf: tensors.switched_at(leaf) for leaf in leaves if tensors.requires_grad(leaf) is False
+        }
         self.reached = {node: None for node in followed if node not in self.frozen}
         self.leaves = [node for node in self.reached if tensors.is_leaf(node) and isinstance(node, Data)]
         self._since = _start(self.reached) or spent_at
@@ -80,7 +82,8 @@ def _start(reached: dict[AbstractNode, None]) -> int | None:
     is_first = (
         node.serial
         for node in reached
-        if tensors.passes_gradient(node) and (node.wild or any(e.is_weight and e in reached for e in node.edges))
+        if tensors.passes_gradient(node)
+        and (node.wild or any(e.is_weight and e in reached for e in node.edges))
     )
     return min(is_first, default=None)
 

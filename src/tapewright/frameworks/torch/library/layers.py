@@ -24,7 +24,9 @@ _FUNCTIONS = {
 }
 """The others differ from their function only in case and underscores."""
 _OPTIONS = {"Softmax": ("dim",), "LogSoftmax": ("dim",), "Flatten": ("start_dim", "end_dim")}
-_SETTINGS = re.compile(r"(in|out|num)_\w+|\w+_(size|dim|shape)|stride|padding|dilation|groups|eps|p|running_\w+")
+_SETTINGS = re.compile(
+    r"(in|out|num)_\w+|\w+_(size|dim|shape)|stride|padding|dilation|groups|eps|p|running_\w+"
+)
 
 
 class Layer(Module):
@@ -89,7 +91,9 @@ class Layer(Module):
         elif name is None:
             return m.operation(args.everything)
         row = table.rows().get(f"nn.functional.{name}") or table.rows().get(name)
-        return operations.operate(m, name, Arguments(args.positional, keywords | args.keywords, args.spread), row)
+        return operations.operate(
+            m, name, Arguments(args.positional, keywords | args.keywords, args.spread), row
+        )
 
     def _weighted(self, m: Machine, args: Arguments, weights: list[Value]) -> Value:
         base, given = self.base, args.first

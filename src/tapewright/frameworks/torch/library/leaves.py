@@ -28,7 +28,6 @@ def _variable(m: Machine, args: Arguments) -> Value:
     return operations.copy_of(m, args.first)
 
 
-@registers(SETTERS, "requires_grad")
 def set_requires_grad(m: Machine, tensor: Data, value: Value) -> Data:
     if tensors.is_leaf(tensor):
         tensors.switch(m, tensor, value)
@@ -45,6 +44,9 @@ def set_requires_grad(m: Machine, tensor: Data, value: Value) -> Data:
         unsure.doubt = "makes a new leaf if the tensor did not require a gradient before"
         tensor.become(m, unsure)
     return tensor.current
+
+
+SETTERS["requires_grad"] = set_requires_grad
 
 
 def _leaves_among(choice: Data) -> list[Data]:

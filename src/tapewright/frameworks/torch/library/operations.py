@@ -21,7 +21,9 @@ WATCHERS: list[Callable[[Machine, Data], None]] = []
 _NAMESPACES = ("", "nn.functional", "linalg", "special", "fft")
 _ARITHMETIC = (Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE)
 _POSITIONS = {"input": 0, "tensors": 0, "target": 1, "other": 1}
-_OF_OTHER_OBJECTS = frozenset({"add", "put", "log", "split", "sort", "select", "take", "fill", "dist", "mode"})
+_OF_OTHER_OBJECTS = frozenset(
+    {"add", "put", "log", "split", "sort", "select", "take", "fill", "dist", "mode"}
+)
 _ROW_OF_NORMALIZATION = table.Row(table.FLOAT, "+kk++")
 
 

@@ -61,7 +61,9 @@ def hold(m: Machine, given: Value, depth: int = 6) -> list[Data]:
         return hold(m, given.state["params"], depth)
     if not isinstance(given, Data):
         contents = None if isinstance(given, Symbol) or not depth else given.contents()
-        return [m.foreign()] if contents is None else [e for part in contents for e in hold(m, part, depth - 1)]
+        return (
+            [m.foreign()] if contents is None else [e for part in contents for e in hold(m, part, depth - 1)]
+        )
     options = closure([given.current], lambda node: node.inputs if node.op is Op.CHOICE else ())
     found = [each for each in options if isinstance(each, Data) and each.op is not Op.CHOICE]
     for leaf in found:
@@ -103,11 +105,17 @@ def _given_to(made: Data) -> list[Data]:
     return found
 
 
+def may_step(value: Value) -> bool:
+    return isinstance(value, Optimizer) or (isinstance(value, Data) and bool(_given_to(value)))
+
+
 @registers(METHODS, "step")
 def _step_unknown(m: Machine, owner: Data, args: Arguments) -> Value | None:
     if args.everything or not (held := _given_to(owner)):
         return None
-    Journal.of(m).note(Event(Act.STEP, m.place, held, owner, owner.place.argument(0, "params") or owner.place))
+    Journal.of(m).note(
+        Event(Act.STEP, m.place, held, owner, owner.place.argument(0, "params") or owner.place)
+    )
     return NONE
 
 

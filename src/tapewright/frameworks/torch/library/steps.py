@@ -54,7 +54,11 @@ class _Matching:
 
     def _step(self, key: Hashable, event: Event) -> None:
         trainer = self._trainers.setdefault(key, _Trainer(event.listed_at or event.place))
-        held = [each for each in event.tensors if each.kind is not Kind.UNKNOWN or each.model or each in self._used]
+        held = [
+            each
+            for each in event.tensors
+            if each.kind is not Kind.UNKNOWN or each.model or each in self._used
+        ]
         trainer.held |= dict.fromkeys(held)
         earlier = [each for each in self._passes if each.time < event.time]
         fresh = [each for each in earlier if each.time > trainer.stepped_at] if key else earlier[-1:]
@@ -76,20 +80,28 @@ class _Matching:
 
     def _ask_for(self, trainer: _Trainer) -> None:
         trained = {source for sources in trainer.served.values() for source in sources} | self._fed
-        untrained = [each for each in trainer.held if each not in trained and not _is_reached(each, trainer.idle)]
+        untrained = [
+            each for each in trainer.held if each not in trained and not _is_reached(each, trainer.idle)
+        ]
         for taken, reached in trainer.served.items():
             starved = [each for each in untrained if _state(each, taken) is not False]
             sure = [each for each in starved if self._is_surely_starved(each, taken, trainer)]
             request = _ask(taken, [*reached, *sure], trainer.listed_at)
-            if starved := [each for each in starved if each in sure or each in taken.behind or _is_sure(each)]:
-                request.doubt = Unknown(starved[0].place, "was not seen to get a gradient", name=starved[0].name)
+            if starved := [
+                each for each in starved if each in sure or each in taken.behind or _is_sure(each)
+            ]:
+                request.doubt = Unknown(
+                    starved[0].place, "was not seen to get a gradient", name=starved[0].name
+                )
         for taken in trainer.idle:
-            is_elsewhere = any(taken in other.served for other in self._trainers.values() if other is not trainer)
+            is_elsewhere = any(
+                taken in other.served for other in self._trainers.values() if other is not trainer
+            )
             is_anothers = is_elsewhere or any(getattr(leaf, "is_held", False) for leaf in taken.leaves)
             if taken in trainer.served or not self._fed.isdisjoint(trainer.held):
                 continue
-            if reached := [each for each in trainer.held if each in taken.reached]:
-                _ask(taken, reached, trainer.listed_at)  # and cleared before the step
+            if cleared := [each for each in trainer.held if each in taken.reached]:
+                _ask(taken, cleared, trainer.listed_at)
             elif not is_anothers or not (trainer.served or self._may_be_trained_unseen(trainer, taken)):
                 wanted = [each for each in trainer.held if _state(each, taken) is not False]
                 _ask(taken, wanted or [*trainer.held], trainer.listed_at)
@@ -117,7 +129,9 @@ class _Matching:
             behind = []  # the gradient of an input
         held = [each for each in behind if each in self._held]
         request = _ask(taken, [*(weights or held or behind or taken.leaves or taken.frozen)], taken.place)
-        request.doubt = Unknown(taken.place, "is followed by no step of an optimizer whose parameters are in view")
+        request.doubt = Unknown(
+            taken.place, "is followed by no step of an optimizer whose parameters are in view"
+        )
 
 
 def _ask(taken: Pass, sources: list[AbstractNode], listed_at: Place) -> Request:
@@ -148,7 +162,11 @@ def _is_reached(source: AbstractNode, passes: Iterable[Pass]) -> bool:
 
 def _is_derived(tensor: AbstractNode) -> bool:
     """Surely the result of an operation on a leaf, and so without a `.grad`."""
-    if tensor.kind is not Kind.TENSOR or tensor.op <= Op.CONDITION or RETAINED in getattr(tensor, "state", ()):
+    if (
+        tensor.kind is not Kind.TENSOR
+        or tensor.op <= Op.CONDITION
+        or RETAINED in getattr(tensor, "state", ())
+    ):
         return False
     return tensors.passes_gradient(tensor) and any(map(tensors.is_leaf, tensors.followed_from([tensor])))
 

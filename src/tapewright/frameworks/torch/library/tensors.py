@@ -14,7 +14,9 @@ from tapewright.interpret.values import TRUE
 from tapewright.source.places import Place
 
 REQUIRES_GRAD, _SWITCHED_AT = "requires_grad", "<switched at>"
-_VIEWS = frozenset({*STOPS, "view", "view_as", "squeeze", "unsqueeze", "transpose", "permute", "narrow", "select"})
+_VIEWS = frozenset(
+    {*STOPS, "view", "view_as", "squeeze", "unsqueeze", "transpose", "permute", "narrow", "select"}
+)
 
 
 class Leaf(Data):
@@ -32,7 +34,7 @@ class Leaf(Data):
     def __init__(self, m: Machine, first_value: Data | None = None, requires_grad: Value = TRUE) -> None:
         super().__init__(m, Kind.VARIABLE, Op.VARIABLE, (first_value,) if first_value else ())
         m.learned_nodes += 1
-        self.learned, self.shape = True, first_value and first_value.shape
+        self.learned, self.shape = True, first_value.shape if first_value else None
         self.state[REQUIRES_GRAD] = requires_grad
 
     @property

@@ -6,18 +6,17 @@ import re
 from collections.abc import Callable
 
 from tapewright.frameworks.torch.library import data, gradients
-from tapewright.frameworks.torch.library.containers import Wrapping
 from tapewright.frameworks.torch.library.grad_mode import Mode
 from tapewright.frameworks.torch.library.journal import Journal
 from tapewright.frameworks.torch.library.modules import Module
-from tapewright.frameworks.torch.library.optimizers import Optimizer
+from tapewright.frameworks.torch.library.optimizers import may_step
 from tapewright.graph import Unknown
 from tapewright.interpret.classes import Class, Instance
 from tapewright.interpret.containers import Mapping, Sequence, flatten
-from tapewright.interpret.core import NONE, Arguments, Const, Data, Machine, Value
+from tapewright.interpret.core import NONE, Arguments, Const, Machine, Value
 from tapewright.interpret.functions import Function
 from tapewright.interpret.symbols import BASES, FUNCTIONS, Symbol, registers
-from tapewright.interpret.values import ANYTHING, TRUE, Builtin, Choice, is_none
+from tapewright.interpret.values import TRUE, Builtin, Choice, is_none
 
 _DEFINES_ONE = re.compile(r"def (?:training_step|compute_loss)\b|\bgrad\w*\s*\(|\bTrainer\s*\(")
 _OPTIMIZERS = "<optimizers>"
@@ -43,7 +42,7 @@ class LightningModule(Module):
                 self.get(m, hook).call(m, Arguments(spread=[m.plain()]))
         configured = flatten(self.get(m, "configure_optimizers").call(m, Arguments()))
         options = (o for each in configured for o in (each.options if isinstance(each, Choice) else [each]))
-        optimizers = [each for each in options if isinstance(each, Optimizer) or getattr(each, "maybe", ())]
+        optimizers = [each for each in options if may_step(each)]
         m.write(self, _OPTIMIZERS, Sequence(optimizers))
         m.unseen_code_ran = True  # its other hooks, and callbacks
         is_automatic = (self.state.get("automatic_optimization") or TRUE).truth() is not False
@@ -121,7 +120,9 @@ class Trainer(Instance):
         model, inputs = self.get(m, "model"), data.batch(m)
         if self.overrides(m, "training_step"):
             return self.get(m, "training_step").call(m, Arguments([model, inputs]))
-        optimizer = Symbol("torch.optim.AdamW").call(m, Arguments([model.get(m, "parameters").call(m, Arguments())]))
+        optimizer = Symbol("torch.optim.AdamW").call(
+            m, Arguments([model.get(m, "parameters").call(m, Arguments())])
+        )
         m.unseen_code_ran = True
         if self.overrides(m, "compute_loss"):
             loss = self.get(m, "compute_loss").call(m, Arguments([model, inputs]))
@@ -138,13 +139,17 @@ def _trainer(m: Machine, dotted: str, cls: Class | None) -> Instance:
 
 def may_define_one(text: str) -> bool:
     """A quick look, which only ever errs towards True."""
-    return bool(_DEFINES_ONE.search(text)) and any(word in text for word in ("torch", "lightning", "transformers"))
+    return bool(_DEFINES_ONE.search(text)) and any(
+        word in text for word in ("torch", "lightning", "transformers")
+    )
 
 
 def trial_of(m: Machine, cls: Class) -> Callable[[], None] | None:
     """For a class with a training step, if nothing in view trains it."""
     step = cls.body.state.get("training_step") or cls.body.state.get("compute_loss")
-    is_ours = any(isinstance(b, Symbol) and b.dotted.startswith(("lightning.", "transformers.")) for b in cls.lineage)
+    is_ours = any(
+        isinstance(b, Symbol) and b.dotted.startswith(("lightning.", "transformers.")) for b in cls.lineage
+    )
     if not is_ours or not isinstance(step, Function) or step.node in m.followed:
         return None
 
