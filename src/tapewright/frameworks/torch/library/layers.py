@@ -104,7 +104,7 @@ class Layer(Module):
             result = m.operation([*args.everything, *weights], Op.MATMUL if is_product else Op.OTHER)
         result.called = base, args
         if base in ("Linear", "LazyLinear"):
-            result.function, shape = "matmul", shapes.of(given)
+            result.function, shape = "linear", shapes.of(given)
             result.units = shapes.size(self.options.get(int(base == "Linear"), "out_features"))
             result.shape = (*shape[:-1], shapes.size(Const(result.units))) if shape else None
         elif "Norm" in base and isinstance(given, Data):

@@ -128,9 +128,8 @@ def with_options(m: Machine, result: Data, args: Arguments) -> Data:
     wanted = args.get(None, "requires_grad") or FALSE
     if wanted.truth() is False:
         return result
-    leaf = tensors.Leaf(m, result, wanted) if result.cut else tensors.leaf_from(m, result, wanted)
-    result.op = Op.COPY if result.cut else result.op
-    return leaf
+    result.op = Op.COPY
+    return tensors.Leaf(m, result, wanted)
 
 
 @registers(FAMILIES, "torch")
