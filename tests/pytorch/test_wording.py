@@ -72,6 +72,14 @@ SAID = {
     ),
     "a cast": ("descend(sgd, net(x).to(torch.uint8).float().sum())", "keep `net(x)` in floating point"),
     "a sample": ("descend(sgd, torch.distributions.Normal(net(x), 1.0).sample().sum())", "`rsample()`"),
+    "indices": ("descend(sgd, net(x).max(0)[1].float().sum())", "an index from `max` has no gradient"),
+    "a hand-written backward pass": (
+        "class Same(torch.autograd.Function):\n    @staticmethod\n    def forward(ctx, a):\n"
+        "        return a + 0\n    @staticmethod\n    def backward(ctx, g):\n"
+        "        return None\ndescend(sgd, Same.apply(net(x)).sum())",
+        "one gradient for each argument of `forward`",
+        "so every gradient is None",
+    ),
     "a flat draw": (
         "descend(sgd, torch.normal(net(x), 0.1).square().sum())",
         "`mean + std * torch.randn_like",

@@ -15,6 +15,9 @@ from tapewright.source.places import NOWHERE, Place
 
 __all__ = ["Step", "Wording", "Words", "first_operand", "operation"]
 
+_FOLLOWED_CUTS = ("custom-gradient", "zero-gradient-op")
+"""The framework learns of these only in the backward pass."""
+
 
 class Wording:
     def __init__(self, flow: Flow, phrases: Phrases) -> None:
@@ -22,8 +25,10 @@ class Wording:
         self.stops = f"the {phrases.recorder} stops here"
         self.target = names.of_target(flow.call)
         self.variables = f"{phrases.variable}s"
-        self.listed = "the optimizer" if flow.call.implies_sources else f"the {phrases.sources}"
+        self.listed = f"the {phrases.sources}"
         """Where the program lists what it trains."""
+        if flow.call.implies_sources:
+            self.listed = "the optimizer" if flow.call.sources_argument else "the update"
 
     def finding(self, fault: Fault, words: Words, level: Level) -> Finding:
         location = fault.place.location
@@ -81,7 +86,7 @@ class Wording:
             return "so the gradient is wrong, and no error says so"
         if call.observed and call.observed.raised:
             return "so taking the gradient fails"
-        if self.phrases.refusal and fault.symptom == "none" and self._leads_nowhere:
+        if self.phrases.refusal and fault.symptom == "none" and self._is_refused:
             return f"so this fails: {self.target} {self.phrases.refusal}"
         state = "zero" if fault.symptom == "zero" else "None"
         if len(fault.sources) == len(call.sources):
@@ -90,9 +95,14 @@ class Wording:
         return f"so the gradient is {state} for {self.names(fault.sources)}"
 
     @property
-    def _leads_nowhere(self) -> bool:
-        """No gradient gets from the target to anything that is followed, be it a source or not."""
-        return not any(n.watched_at is not None or n.is_weight or n.unknown for n in self.flow.gets_gradient)
+    def _is_refused(self) -> bool:
+        """Nothing that is followed lies behind the target as the framework sees it."""
+        behind = self.flow.gets_gradient
+        if not (self.call.implies_sources or self.call.target_argument):
+            return False  # a transform of a function asks no questions
+        if any(edge.cut in _FOLLOWED_CUTS for node in behind for edge in node.inputs):
+            return False
+        return not any(node.watched_at is not None or node.is_weight or node.unknown for node in behind)
 
 
 def first_operand(place: Place) -> Place:

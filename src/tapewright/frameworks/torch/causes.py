@@ -36,11 +36,12 @@ def stopped(fault: Fault, scene: Scene) -> Words:
     label = f"{scene.stops}: {how} has the value and not its history"
     if fault.joins:
         return Words(label, f"{use}. If the term is only to be reported, keep it out of the loss.")
-    return Words(label, f"{use}. {_if_fixed(scene)}")
+    return Words(label, f"{use}.{_if_fixed(scene)}")
 
 
 def _if_fixed(scene: Scene) -> str:
-    return f"If the parameters are meant to stay fixed, leave them out of {scene.listed}."
+    advice = f" If the parameters are meant to stay fixed, leave them out of {scene.listed}."
+    return advice if scene.call.implies_sources else ""
 
 
 def copied(fault: Fault, scene: Scene) -> Words:
@@ -132,7 +133,7 @@ def unwatched(fault: Fault, scene: Scene) -> Words:
         return _not_a_leaf(fault)
     if fault.cause is Cause.NOT_TRAINABLE:
         help = "switch `requires_grad` on for what is to be trained, before the forward pass."
-        return Words(f"this leaves {lost} frozen", f"{help} {_if_fixed(scene)}")
+        return Words(f"this leaves {lost} frozen", help + _if_fixed(scene))
     written = names.as_written(scene.call, fault.sources[0])
     is_named = written and not scene.call.implies_sources and not isinstance(written.node, ast.Call)
     ask = f"`{written.code}.requires_grad_()`" if written and is_named else "`requires_grad_()` on it"

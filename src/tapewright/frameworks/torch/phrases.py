@@ -26,6 +26,7 @@ PHRASES = Phrases(
     smooth_function="`torch.tanh`",
     stand_ins={
         Op.ARGMAX: "use `softmax` of the values (negated for a minimum), or a loss on logits",
+        Op.MAX: "use its values and not its indices, or a `softmax` of the input",
         Op.SAMPLE: f"draw with `rsample()`. For a discrete choice, {_DISCRETE}",
         Op.HISTOGRAM: "count softly, with a smooth kernel around each bin's centre",
         Op.COMPARE: "use a soft step such as `torch.sigmoid((a - b) / width)`, or a loss on the values",
@@ -40,7 +41,7 @@ PHRASES = Phrases(
             ["round", "floor", "ceil", "trunc"], f"use the unrounded value, or {_STRAIGHT_THROUGH}"
         ),
     },
-    lone_unit="use a sigmoid for a probability, or set `dim` to a dimension that has several entries",
+    lone_unit="use a sigmoid for a probability, or one output for each class; check the `dim` of a softmax",
     keep_result="keep the result, or use the form whose name ends in `_`",
     unfreeze="call `requires_grad_(True)` on the model before its own step",
     all_weights="`model.parameters()`",

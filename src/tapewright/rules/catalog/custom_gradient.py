@@ -1,5 +1,5 @@
 from tapewright.analysis import Fault
-from tapewright.rules.guide import TENSORFLOW, Guide
+from tapewright.rules.guide import PYTORCH, TENSORFLOW, Guide
 from tapewright.rules.rule import Rule
 from tapewright.rules.wording import Wording, Words
 
@@ -10,6 +10,41 @@ def describe(fault: Fault, wording: Wording) -> Words:
         f"{wording.phrases.return_gradients}.",
     )
 
+
+FOR_PYTORCH = Guide(
+    summary="The `backward` of a `torch.autograd.Function` returns None for an input.",
+    explanation="""
+        A `Function`'s `backward` replaces autograd's own gradient. It returns one value for each argument of
+        `forward`, in order, and a None there ends the path for that input and everything before it.
+
+        None is right for an input that is only a setting, such as a step size.
+    """,
+    remedies=(
+        "Return a gradient in that input's place. For a straight-through estimator it is the incoming "
+        "gradient itself.",
+        "Check that the returned values are in the order of the arguments.",
+    ),
+    example="""
+          import torch
+
+
+          class Snap(torch.autograd.Function):
+              @staticmethod
+              def forward(ctx, signal, step):
+                  return (signal / step).round() * step
+
+              @staticmethod
+              def backward(ctx, incoming):
+        -         return None, None
+        +         return incoming, None
+
+
+          levels = torch.nn.Parameter(torch.tensor([0.3, 0.8]))
+          optimizer = torch.optim.SGD([levels], lr=0.1)
+          Snap.apply(levels, 0.25).square().sum().backward()
+          optimizer.step()
+    """,
+)
 
 FOR_TENSORFLOW = Guide(
     summary="The backward function of a `tf.custom_gradient` returns None for an input.",
@@ -47,6 +82,6 @@ FOR_TENSORFLOW = Guide(
 RULE = Rule(
     name="custom-gradient",
     summary="A hand-written backward function returns None for an input.",
-    guides={TENSORFLOW: FOR_TENSORFLOW},
+    guides={PYTORCH: FOR_PYTORCH, TENSORFLOW: FOR_TENSORFLOW},
     describe=describe,
 )

@@ -10,7 +10,8 @@ def describe(fault: Fault, wording: Wording) -> Words:
     if fault.cause is Cause.ONLY_BRANCHES or any(edge.head.op is Op.CONDITION for edge in fault.way):
         return Words(f"{wording.stops}: this comparison only chooses a branch", f"{stand_ins[Op.CONDITION]}.")
     stand_in = stand_ins.get(fault.way[0].head.op, "use a differentiable operation in its place")
-    return Words(f"{wording.stops}: {operation(fault)} has no gradient", f"{stand_in}.")
+    what = f"an index from {operation(fault)}" if fault.way[0].head.op is Op.MAX else operation(fault)
+    return Words(f"{wording.stops}: {what} has no gradient", f"{stand_in}.")
 
 
 FOR_PYTORCH = Guide(
