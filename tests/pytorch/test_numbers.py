@@ -47,3 +47,22 @@ def test_norms_are_zero_or_infinite_only_when_an_element_is():
     tensors, expected = zip(*known, strict=True)
     assert numbers.norms(list(tensors)) == pytest.approx(list(expected), rel=1e-3, abs=0, nan_ok=True)
     assert numbers.norms([torch.ones(2, device="meta"), None]) == [None, None]
+
+
+def test_what_is_kept_is_bounded_and_no_tensor_of_the_programs(tmp_path):
+    snippet = """
+    import gc, weakref
+    def count():
+        return sum(type(each) is torch.Tensor for each in gc.get_objects())
+    counts = []
+    for step in range(1, 26):
+        out = net(x).exp()
+        root, alive = out.sqrt(), weakref.ref(out)
+        del out
+        descend(sgd, root.mean())
+        del root
+        assert alive() is None
+        counts += [count()] if step in (12, 25) else []
+    assert counts[0] == counts[1]
+    """
+    assert ran(snippet, tmp_path).gradient_calls == 25

@@ -7,6 +7,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from tapewright.analysis.flow import Flow
+from tapewright.analysis.zeros import zero_weights
 from tapewright.graph import Array, Node, Op, Source, carries_gradient, downstream, upstream
 
 _FLAT = 1e-3
@@ -41,7 +42,9 @@ def dead_layers(flow: Flow) -> Iterator[Dead]:
     is_early = flow.call.observed.step in _EARLY_STEPS
     activations = [node for node in flow.live if node.op is Op.SQUASH and node in flow.gets_gradient]
     activations.sort(key=lambda node: node.time)
-    if is_early and (unscaled := next(_on_unscaled_inputs(flow, activations), None)):
+    if flow.call.observed.vanishes and (weights := zero_weights(flow)):
+        yield Dead(flow.connected, Why.ZERO_WEIGHTS, min(weights, key=lambda node: node.time))
+    elif is_early and (unscaled := next(_on_unscaled_inputs(flow, activations), None)):
         yield unscaled
     elif quiet and (dead := next(_causes(flow, quiet, activations), None)):
         yield dead

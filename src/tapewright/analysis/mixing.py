@@ -36,6 +36,8 @@ _MOST_SUSPECTS = 512
 
 class Mix(Enum):
     SOFTMAX = auto()
+    CLASSES = auto()
+    """A cross-entropy is given one score for each example, and reads them as the classes of one."""
     DENOMINATOR = auto()
     """Of a softmax that is written out."""
     LENGTH = auto()
@@ -76,6 +78,16 @@ class Mixing:
         for node in islice(suspects.values(), _MOST_SUSPECTS):
             if mixed := self._softmax(node) if node.op in SOFTMAXES else self._reduction(node):
                 yield mixed
+        for node in self._flow.ancestors:
+            if node.function == "cross_entropy" and self._takes_examples_for_classes(node):
+                yield Mixed(Mix.CLASSES, node, node.inputs[0].tail.shape)
+
+    def _takes_examples_for_classes(self, loss: Node) -> bool:
+        """One score for each example, against labels of 0 and 1. A ranking's labels would sum to 1."""
+        scores, labels = loss.inputs[0].tail, self._flow.call.value(loss.inputs[-1].tail)
+        if labels is None or len(scores.shape or ()) != 1 or labels.shape != scores.shape:
+            return False
+        return scores in self._rows and bool(((labels == 0) | (labels == 1)).all() and labels.sum() > 1)
 
     @cached_property
     def _rows(self) -> Nodes:

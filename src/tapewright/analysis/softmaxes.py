@@ -65,7 +65,7 @@ def _pools(use: Edge, rows: Container[Node]) -> bool:
         # A library's cross-entropy divides by the row's sum too, which shows nothing of the program's aim.
         divisions = (each.head for each in head.uses if each.head.op is Op.DIVIDE and each.slot)
         return axes.drops_rows(head) or any(division.place != head.place for division in divisions)
-    return head.op in (Op.MOVE, Op.MATMUL) and head not in rows
+    return head.function == "einsum" or (head.op in (Op.MOVE, Op.MATMUL) and head not in rows)
 
 
 def _is_positive(node: Node) -> bool:

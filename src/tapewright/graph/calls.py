@@ -81,6 +81,8 @@ class NotFinite(NamedTuple):
     """Where that run could not be seen: the last step after which the sources were finite."""
     is_partly_read: bool = False
     """Only a few of its numbers were kept."""
+    is_stuck: bool = False
+    """Loss scaling has skipped many steps in a row for it, down to a scale below 1."""
 
 
 @dataclass(eq=False, repr=False, slots=True)

@@ -83,7 +83,8 @@ class GradientEvent(Event):
     finite_at: int | None = None
     """Where only the weights show that something was not: the last step after which they were."""
     is_partly_read: bool = False
-    """As in `NotFinite`."""
+    is_stuck: bool = False
+    """These two are as in `NotFinite`."""
     step: int | None = None
     """In a compiled step, whose runs are not all heard of: which one this is."""
     is_due: bool | None = None

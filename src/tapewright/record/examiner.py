@@ -166,7 +166,8 @@ class Examiner:
         held, self._not_finite = self._not_finite, None
         if held and held.call.readings:
             spoils_weights = not held.call.readings.are_weights_finite()
-            self._search(held, NotFinite(spoils_weights, held.call.finite_at, held.call.is_partly_read))
+            call = held.call
+            self._search(held, NotFinite(spoils_weights, call.finite_at, call.is_partly_read, call.is_stuck))
             self._has_seen_harm = spoils_weights or any(
                 f.symptom == "non-finite" for f in self.report.findings
             )

@@ -17,6 +17,11 @@ _WORDS = {
         "",
         "normalise over each example's own axis, usually `axis=-1`.",
     ),
+    Mix.CLASSES: (
+        "a cross-entropy takes the examples of a batch for classes",
+        "",
+        "with one score for each example, use a binary cross-entropy that takes logits.",
+    ),
     Mix.DENOMINATOR: (
         "a softmax is normalised over the whole batch",
         "each example is normalised by it here",
@@ -75,7 +80,7 @@ def describe(fault: BatchMixing, wording: Wording) -> Words:
     headline, meeting, help = _WORDS[mix]
     for word, own in _SPELLINGS.get(wording.phrases.framework, {}).items():
         help = help.replace(word, own)
-    verb = "normalises" if mix is Mix.SOFTMAX else "reduces"
+    verb = "normalises" if mix in (Mix.SOFTMAX, Mix.CLASSES) else "reduces"
     label = f"this {verb} across the examples, the first axis of shape {written(shape)}"
     if mix is Mix.CROSSED:
         label = f"this drops an axis of shape {written(shape)}, whose two sizes happen to be equal"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from tapewright.analysis import Fault, Flow
 from tapewright.analysis.dead_layers import Dead, Why, dead_layers
 from tapewright.analysis.lines import Lines
+from tapewright.analysis.zeros import held_flat
 from tapewright.graph.facts.weights import Filled
 from tapewright.rules.guide import PYTORCH, TENSORFLOW, Guide
 from tapewright.rules.rule import Rule
@@ -17,14 +18,18 @@ class DeadLayer(Fault):
     dead: Dead
 
 
-def find(flow: Flow) -> Iterator[DeadLayer]:
-    for dead in dead_layers(flow) if flow.call.observed else ():
+def find(flow: Flow) -> Iterator[Fault]:
+    found = list(dead_layers(flow)) if flow.call.observed else []
+    if not found and flow.call.implies_sources:
+        yield from held_flat(flow)
+    for dead in found:
         filled = (fact.place for fact in flow.call.facts_of(Filled) if fact.weight is dead.node)
         place = next(filled, None) or Lines(flow.call).built(dead.node)
         yield DeadLayer("dead-layer", "silent", place, dead.sources, dead=dead)
 
 
-def describe(fault: DeadLayer, wording: Wording) -> Words:
+def describe(fault: Fault, wording: Wording) -> Words:
+    assert isinstance(fault, DeadLayer)  # the others are described by their own rule
     call, (sources, why, node, figure) = wording.call, fault.dead
     assert call.observed
     label, help = {
@@ -59,7 +64,8 @@ def describe(fault: DeadLayer, wording: Wording) -> Words:
         f"a gradient of at most {theirs:.1g} beside {largest:.1g}" if theirs else "a gradient of exactly zero"
     )
     headline = f"{share} have had {size} from step {since} to step {call.observed.step}"
-    return Words(label, help, (), headline, outcome=f"so the other variables learn without {names}")
+    outcome = f"so the other variables learn without {names}" if largest else "so nothing is learned"
+    return Words(label, help, (), headline, outcome=outcome)
 
 
 FOR_PYTORCH = Guide(

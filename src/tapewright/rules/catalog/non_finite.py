@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import ast
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -12,7 +13,7 @@ from tapewright.graph.facts.host import HostWarning
 from tapewright.rules.guide import PYTORCH, TENSORFLOW, Guide
 from tapewright.rules.rule import Rule
 from tapewright.rules.wording import Step, Wording, Words
-from tapewright.source.places import callee_name
+from tapewright.source.places import NOWHERE, Place, callee_name
 
 _TESTS = {"is_nan", "isnan", "is_finite", "isfinite", "is_inf", "isinf", "nan_to_num"}
 _HUGE, _ROUNDING = 1e12, 1e-4
@@ -22,6 +23,7 @@ _LOOK_AT_THE_STEP = "test this step's batch for NaN and infinities. If it has no
 _NEVER_NEGATIVE = "its input should never be negative: check the formula, and bound what it is computed from."
 _REMEDIES = {
     "acos": "keep its input strictly between -1 and 1: clip it to 1e-6 short of each end.",
+    "cross_entropy": "leave out a batch whose labels are all ignored, and never mask a label's own logit.",
     "std": "leave out a batch of one element, or divide by the count and not by one less.",
     "log": "keep its input above zero, as in `log(x + 1e-8)`.",
     "sqrt": "keep its input above zero, as in `sqrt(x + 1e-12)`.",
@@ -41,7 +43,7 @@ class NonFinite(Fault):
 def find(flow: Flow) -> Iterator[NonFinite]:
     call = flow.call
     seen = call.observed.not_finite if call.observed else None
-    if seen is None or (not seen.spoils_weights and _is_expected(flow)):
+    if seen is None or (not (seen.spoils_weights or seen.is_stuck) and _is_expected(flow)):
         return
     origin, lines, warning = Search(flow).origin(), Lines(call), None
     if origin is None or (_weight_read(origin.node) and call.observed and call.observed.step > 1):
@@ -53,13 +55,23 @@ def find(flow: Flow) -> Iterator[NonFinite]:
         )
         weight = _weight_read(origin.node)
         place = (
-            warning.place if warning else lines.made(weight) if weight else lines.ran(as_passed(origin.node))
+            warning.place
+            if warning
+            else lines.made(weight)
+            if weight
+            else _where_it_enters(origin.node, lines)
         )
     else:
         place = lines.ran(origin.node)
     yield NonFinite(
         "non-finite", "non-finite", place, call.sources, seen=seen, origin=origin, warning=warning
     )
+
+
+def _where_it_enters(node: Node, lines: Lines) -> Place:
+    """Data that a layer is the first to see is no fault of the line that built the layer."""
+    is_batch = node.op is Op.CHOICE and not node.is_literal and node.place is not NOWHERE
+    return node.place if is_batch else lines.ran(as_passed(node))
 
 
 def _is_expected(flow: Flow) -> bool:
@@ -102,6 +114,11 @@ def describe(fault: NonFinite, wording: Wording) -> Words:
         help = "replace the masked elements before this operation too, with a value that is safe for it."
     outcome = "so the weights are no longer finite" if seen.spoils_weights else f"so {what} is not finite"
     is_harmless = what == "the gradient" and not seen.spoils_weights
+    if seen.is_stuck:
+        headline = f"{what} is not finite at any scale of the loss"
+        outcome, is_harmless = "so every step is skipped", False
+    elif call.implies_sources and all(math.isfinite(source.norm or 0) for source in call.sources):
+        is_harmless = True  # as on a batch with nothing to score
     return Words(label, help, story, headline, "warning" if is_harmless else "error", outcome)
 
 
@@ -137,7 +154,7 @@ def _operands(call: GradientCall, origin: Origin) -> list[float] | None:
     """Those of the first element that went wrong. None unless the operation works element by element."""
     values = [call.value(edge.tail) for edge in origin.node.inputs if edge.tail.smooth]
     wrong = not_finite(origin.numbers)
-    if not all(each is not None and each.size and each.ndim <= wrong.ndim for each in values):
+    if not all(each is not None and each.size and each.ndim <= wrong.ndim for each in values) or values[3:]:
         return None
     if origin.node.op in (Op.MATMUL, Op.SUM):
         return None
@@ -198,10 +215,10 @@ FOR_PYTORCH = Guide(
         causes are the `std` of one element, and a softmax over a row that is wholly masked. If the data
         brought it in, the finding names where it enters.
 
-        On most steps only the operands of logarithms, roots, powers, quotients, softmaxes, losses and the
-        like are kept, up to 4 MiB each. When the cause is not among them, the finding names the first value
-        that is known to be spoilt. Nothing is said of a step that a `GradScaler` skips. It is a warning while
-        the loss and the weights stay finite. Only `run` finds it.
+        On most steps only the operands of logarithms, roots, quotients, softmaxes and the like are kept, up
+        to 4 MiB each. When the cause is not among them, the finding names the first value that is known to be
+        spoilt. Nothing is said of a step that a `GradScaler` skips, until it has skipped 24 in a row. It is a
+        warning while the weights stay finite. Only `run` finds it.
     """,
     remedies=(
         "Add a small number under a root or a logarithm, and to a divisor.",

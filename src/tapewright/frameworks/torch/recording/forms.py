@@ -19,6 +19,7 @@ class Forms:
         for names, watch in (
             (["where", "masked_fill"], self._selection),
             (["embedding"], self._lookup),
+            (["layer_norm"], self._normalisation),
             (_ELEMENTWISE, self._extreme),
             (ALONG_AXES, self._axes),
             (LOSSES, self._loss),
@@ -41,6 +42,14 @@ class Forms:
         """The table comes first, as it does when it is indexed."""
         if (value := self._made(operation)) and value.parents[-1].smooth:
             value.parents = value.parents[::-1]
+
+    def _normalisation(self, operation: Operation) -> None:
+        """It takes off a mean, and the mean of one unit is that unit."""
+        if operation.args[1:2] in (((1,),), ([1],)) and (value := self._made(operation)):
+            given, *weights = value.parents
+            centred = Value("sub", (given, given), value.stack, value.shape, cut="zero-gradient-op")
+            centred.is_live, centred.time = given.is_live, value.time
+            value.parents = (self._recorder.add(centred, operation.here), *weights)
 
     def _extreme(self, operation: Operation) -> None:
         if (value := self._made(operation)) and len(value.parents) == 2:

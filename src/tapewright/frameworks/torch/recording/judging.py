@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Callable
 from typing import Any
-
-import torch
 
 from tapewright.frameworks.torch.recording import distributions, numbers, passes
 from tapewright.frameworks.torch.recording.forms import Forms
@@ -15,10 +12,11 @@ from tapewright.frameworks.torch.recording.keeping import Keeper, Kept
 from tapewright.frameworks.torch.recording.passes import Pass
 from tapewright.frameworks.torch.recording.readings import Readings
 from tapewright.frameworks.torch.recording.recorder import Recorder
+from tapewright.frameworks.torch.recording.scaling import Scaling
 from tapewright.frameworks.torch.recording.shares import Sampler
 from tapewright.frameworks.torch.recording.tags import Leaf
 from tapewright.frameworks.torch.recording.zeroing import Zeroing
-from tapewright.record.events import GradientEvent
+from tapewright.record.events import GradientEvent, Requested
 from tapewright.record.positions import Stack
 from tapewright.record.schedule import ZERO_RUNS_AFTER_FLOWING
 from tapewright.record.values import now
@@ -39,8 +37,7 @@ class Judge(Witness):
         self._passes: deque[Pass] = deque(maxlen=_MOST_PASSES)
         self._turn = self._step_ended_at = 0
         self._postponed: GradientEvent | None = None
-        self.is_scaled = False
-        """A loss is scaled, so that its gradient overflows now and then by design."""
+        self.scaling = Scaling(recorder, self._judge_skipped)
 
     def before_backward(self, taken: Pass, _: list[Any]) -> None:
         if self._postponed:
@@ -64,7 +61,11 @@ class Judge(Witness):
         if is_measured:
             self._watch(event, taken, norms)
             self.sampler.judged(event, taken)
-        if not event.is_finite:
+        if event.is_finite:
+            self.scaling.updates += 1
+        elif self.scaling.is_used and self._readings(event).are_weights_finite():
+            event.is_finite, event.all_zero = True, None  # a fused optimizer skips the step by itself
+        else:
             self._trace_harm(event)
         if event.is_finite or event.sources_at or self._postponed:
             self._dispatcher.judge(event, lambda: self._read(event))
@@ -77,6 +78,20 @@ class Judge(Witness):
             if taken.time > self._step_ended_at:
                 self._step_ended_at = now()
                 self.keeper.next_step()
+
+    def _judge_skipped(self, optimizer: Any) -> None:
+        held = {id(tensor) for group in optimizer.param_groups for tensor in group["params"]}
+        for taken in list(self._passes)[-1:]:
+            leaves = [leaf for leaf in taken.leaves if id(leaf.tensor) in held]
+            norms = numbers.norms([leaf.tensor.grad for leaf in leaves])
+            if not math.isfinite(sum(filter(None, norms))):
+                pairs = zip(leaves, norms, strict=True)
+                sources = [Requested(e, e.name, e.shape, True, True, norm=norm) for e, norm in pairs]
+                event = taken.event(self._recorder, sources)
+                event.is_finite, event.sources_at = False, event.stack
+                self._trace_harm(event)
+                event.is_stuck = True
+                self._dispatcher.judge(event, lambda: None)
 
     def _watch(self, event: GradientEvent, taken: Pass, norms: list[float | None]) -> None:
         """This is done at every step."""
@@ -100,9 +115,6 @@ class Judge(Witness):
         event.readings = event.readings or self._readings(event)
 
     def _trace_harm(self, event: GradientEvent) -> None:
-        if self.is_scaled and self._readings(event).are_weights_finite():
-            event.is_finite, event.all_zero = True, None
-            return
         # Gradients add up, so the harm may come from an earlier pass of this step.
         sources = {source.node for source in event.sources}
         feeding = [each for each in self._passes if not sources.isdisjoint(each.leaves)]
@@ -146,12 +158,7 @@ def install(recorder: Recorder) -> None:
     witness.sampler.switch()
     Forms(recorder, witness.keeper)
     distributions.install(recorder)
-
-    def scale(original: Callable[..., Any], scaler: Any, *args: Any, **kwargs: Any) -> Any:
-        witness.is_scaled |= scaler.is_enabled()
-        return original(scaler, *args, **kwargs)
-
-    recorder.wrap(torch.amp.GradScaler, "scale", scale)
+    witness.scaling.install()
 
 
 def judge(recorder: Recorder, event: GradientEvent, taken: Pass) -> None:

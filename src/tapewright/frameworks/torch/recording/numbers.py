@@ -20,9 +20,6 @@ _IN_NUMPY = (torch.float16, torch.float32, torch.float64)
 
 # Private names of PyTorch.
 _PLAIN_DISPATCH = Tensor.__torch_dispatch__
-_is_transformed = torch._C._are_functorch_transforms_active
-_dispatch_modes = torch._C._len_torch_dispatch_stack
-_is_traced = torch._C._get_tracing_state
 _largest = torch._foreach_norm
 
 
@@ -36,10 +33,8 @@ def is_plain(tensor: Any) -> bool:
 
 def is_overheard() -> bool:
     """Whether an operation of ours would be traced, transformed or captured with the program's."""
-    return bool(_is_transformed() or _dispatch_modes() or _is_traced() or _is_captured())
-
-
-def _is_captured() -> bool:
+    if internals.is_in_transform() or internals.dispatch_mode_count() or internals.is_tracing():
+        return True
     return bool(torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing())
 
 
