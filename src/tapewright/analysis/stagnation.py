@@ -13,7 +13,7 @@ from tapewright.analysis.intent import is_never_read
 from tapewright.analysis.lines import Lines
 from tapewright.graph import Node, Op
 from tapewright.graph.facts.layers import Untracked
-from tapewright.graph.facts.lifetimes import Ending, FutileUpdate, Holders, SpentSchedule
+from tapewright.graph.facts.lifetimes import EmptySteps, Ending, FutileUpdate, Holders, SpentSchedule
 from tapewright.source import changes, definitions
 from tapewright.source.places import NOWHERE, Place, callee_name
 from tapewright.source.statements import uncalled
@@ -31,7 +31,10 @@ class Reason(Enum):
     NEVER_STEPS = auto()
     UNCALLED_STEP = auto()
     ADDED_LATER = auto()
+    THAWED = auto()
     SAME_LIST = auto()
+    NO_GRADIENT = auto()
+    UNCALLED_GRADIENT = auto()
     LOST_STEP = auto()
     ZERO_RATE = auto()
     SCHEDULE = auto()
@@ -63,6 +66,10 @@ def stagnations(flow: Flow) -> Iterator[Stagnation]:
         yield Stagnation(
             Reason.ALIAS, alias.made_at, alias.target, names.listing(f"`{n}`" for n in alias.names)
         )
+    for empty in call.facts_of(EmptySteps):
+        named = uncalled(call.place, "backward")
+        reason = Reason.UNCALLED_GRADIENT if named else Reason.NO_GRADIENT
+        yield Stagnation(reason, named or call.place, steps=empty.steps)
     for futile in call.facts_of(FutileUpdate):
         yield from _futile(flow, futile)
     for spent in call.facts_of(SpentSchedule):
@@ -144,6 +151,14 @@ def _unstepped(flow: Flow, ending: Ending, untouched: set[Node]) -> Stagnation |
             return Stagnation(Reason.ADDED_LATER, lines.list_read(), lines.made(later[0]), _named(later))
         if holders.twin and (meant := untrained.meant_to_be_trained(flow, others)):
             return Stagnation(Reason.SAME_LIST, lines.list_read(), holders.twin, _named(meant))
+        if thawed := [
+            node for node in holders.thawed if node in flow.other_weights and holders.has_optimizer
+        ]:
+            return Stagnation(Reason.THAWED, lines.list_read(), lines.made(thawed[0]), _named(thawed))
+        old = [node for node in holders.loose if node in ending.fates and not ending.fates[node].is_late]
+        loose = [node for node in old if node in flow.gets_gradient and not untrained.is_given(node)]
+        if loose and holders.has_optimizer:
+            return Stagnation(Reason.LEFT_OUT, lines.list_read(), lines.made(loose[0]), _named(loose))
     fates = [ending.fates.get(node) for node in flow.nodes(flow.connected)]
     if fates and all(fate and fate.is_unchanged and not fate.is_late for fate in fates):
         return Stagnation(Reason.LOST_STEP, step) if (step := untrained.rebinding_step(call.place)) else None

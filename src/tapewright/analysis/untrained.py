@@ -54,6 +54,7 @@ def _sums_up(edge: Edge) -> bool:
 def _joins(head: Node, tail: Node) -> bool:
     """Whether a live value meets this one as a network's own parts do."""
     is_weight = tail.op is Op.MOVE and any(edge.tail.is_weight for edge in tail.inputs)
+    is_weight |= tail.is_weight and head.layer is not None
     return head.op in _JOINS_A_NETWORK or is_weight or _is_looked_up(tail, head)
 
 

@@ -17,3 +17,11 @@ def uncalled(near: Place, method: str) -> Place | None:
                     if place.at(node).scope is place.scope:
                         return place.at(node)
     return None
+
+
+def is_written_before(one: Place, other: Place) -> bool:
+    """In the innermost function that both were run from."""
+    for first, second in zip(one.stack, other.stack, strict=False):
+        if first.node is not second.node:
+            return first.scope is second.scope and first.node.lineno < second.node.lineno
+    return False

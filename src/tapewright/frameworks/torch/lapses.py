@@ -9,12 +9,15 @@ from tapewright.graph.facts.gradients import Lapse, OutOfTurn
 from tapewright.source import definitions
 from tapewright.source.mentions import nodes_near
 from tapewright.source.places import NOWHERE, Place
-from tapewright.source.statements import uncalled
+from tapewright.source.repetition import loops_of
+from tapewright.source.statements import is_written_before, uncalled
 
 _BEFORE_BACKWARD = "call this optimizer's `zero_grad()` once for each `step()`, before the first `backward()`"
 _ADVICE = {
     Lapse.LEAK: "call this optimizer's `zero_grad()` just before its own `backward()`",
     Lapse.BEFORE_STEP: "move `zero_grad()` before `backward()`, or after `step()`",
+    Lapse.EARLY_STEP: "move `step()` after `backward()`",
+    Lapse.OUTER_STEP: "move `step()` into the loop, or to accumulate, move `zero_grad()` out of it",
     Lapse.DROPPED: "call `zero_grad()` once for each `step()`: straight after it, or before the first pass",
 }
 _BY_HAND = "set each `.grad` to None once it has been applied"
@@ -31,6 +34,20 @@ def never_cleared(backward: Place, step: Place | None, *, accumulates: bool, is_
         return out_of_turn(Lapse.UNCALLED, named, step)
     place = step if step and step is not NOWHERE and (accumulates or backward is NOWHERE) else backward
     return out_of_turn(Lapse.MISSING, place, step, is_by_hand=is_by_hand)
+
+
+def cleared_before_step(cleared: Place, backward: Place, step: Place) -> OutOfTurn:
+    if is_written_before(cleared, step) and is_written_before(step, backward):
+        return out_of_turn(Lapse.EARLY_STEP, step, step)
+    return out_of_turn(Lapse.BEFORE_STEP, cleared, step)
+
+
+def dropped(cleared: Place, backward: Place, step: Place) -> OutOfTurn:
+    """A loss that is divided shows that its gradients were meant to add up."""
+    is_outside = not set(loops_of(cleared)).issubset(loops_of(step))
+    if is_outside and not is_averaged(backward) and step is not NOWHERE:
+        return out_of_turn(Lapse.OUTER_STEP, step, step)
+    return out_of_turn(Lapse.DROPPED, cleared, step)
 
 
 def leak(cleared: Place, other: Place, step: Place | None) -> OutOfTurn:

@@ -23,6 +23,10 @@ class Lapse(Enum):
     """They hold a share of a loss on which another optimizer has stepped."""
     BEFORE_STEP = auto()
     """All are cleared between the gradient call and the step."""
+    EARLY_STEP = auto()
+    """The same, since the step is written before the gradient call."""
+    OUTER_STEP = auto()
+    """The step lies outside the loop that clears and takes the gradients."""
     DROPPED = auto()
     """The call's are cleared with no step made, and a later call's are applied."""
 

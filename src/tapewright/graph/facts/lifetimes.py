@@ -44,8 +44,19 @@ class Holders:
     """Those that have not changed, each with the optimizer that holds it and has never stepped."""
     later: list[Node]
     """Those that joined the model after the call's optimizer was made."""
+    thawed: list[Node]
+    """Those that were frozen at an earlier step of this call, and are no longer."""
+    loose: list[Node]
+    """Single numbers that are no parameters, though they ask for a gradient that nothing reads."""
     twin: Place | None
     """Another optimizer, that takes turns with this one at the very same weights."""
+
+
+@dataclass(frozen=True)
+class EmptySteps:
+    """The program takes no gradient at all. The call is its optimizer's step."""
+
+    steps: int
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,24 @@ _WORDS = {
         "make the optimizer once every layer is in place, or add the new weights to it.",
         "this is made later, and keeps its first value",
     ),
+    Reason.THAWED: (
+        "the loss depends on {weights}, which no update changes",
+        "this list was taken while {weights} were frozen",
+        "give the optimizer the frozen weights too, or add them to it when they are unfrozen.",
+        "this is unfrozen later, and still does not change",
+    ),
+    Reason.NO_GRADIENT: (
+        "the optimizer steps, but no gradient is ever taken",
+        "this ran {steps} times with nothing to apply",
+        "call `backward()` on the loss before this.",
+        "",
+    ),
+    Reason.UNCALLED_GRADIENT: (
+        "the optimizer steps, but no gradient is ever taken",
+        "this names the method, and does not call it",
+        "write `backward()`.",
+        "",
+    ),
     Reason.SAME_LIST: (
         "the loss depends on {weights}, which no update changes",
         "these are another optimizer's weights, and no optimizer holds {weights}",
@@ -129,6 +147,8 @@ _WORDS = {
 _OUTCOMES = {
     Reason.LEFT_OUT: "so no gradient is taken for it",
     Reason.ADDED_LATER: "so a part of these gradients is never applied",
+    Reason.THAWED: "so a part of these gradients is never applied",
+    Reason.UNCALLED_GRADIENT: "so this has nothing to apply",
     Reason.SAME_LIST: "so a part of these gradients is never applied",
     Reason.NOT_APPLIED: "so a part of this result is dropped",
     Reason.NEVER_SYNCED: "so the network is trained towards the values of an untrained one",
@@ -136,7 +156,7 @@ _OUTCOMES = {
     Reason.BLANK_CLONE: "so the network is trained towards the values of an untrained one",
     Reason.ALIAS: "so the network chases its own output",
 }
-_NEVER_MEANT = (Reason.UNCALLED_STEP, Reason.ADDED_LATER, Reason.SAME_LIST)
+_NEVER_MEANT = (Reason.UNCALLED_STEP, Reason.UNCALLED_GRADIENT, Reason.ADDED_LATER, Reason.SAME_LIST)
 
 
 def describe(fault: NeverUpdated, wording: Wording) -> Words:
@@ -159,14 +179,14 @@ def find(flow: Flow) -> Iterator[NeverUpdated]:
 
 FOR_PYTORCH = Guide(
     explanation="""
-        The gradient may be right and change nothing. A network is left out of the optimizer, or a
-        generator of parameters was used up before it got there. `step()` never runs, or a step by hand
-        only rebinds a name. The learning rate is zero, is too small for the weights' type, or comes to
-        nothing in the first quarter of the run. The weights are restored at every step. A target network
-        is never synced, or is the trained network under another name.
+        The gradient may be right and change nothing. A network is left out of the optimizer, was frozen when
+        that was made, or came from a generator that was used up. `backward()` or `step()` never runs, or a
+        step by hand only rebinds a name. The learning rate is zero, is too small for the weights' type, or
+        comes to nothing in the first quarter of the run. The weights are restored at every step. A target
+        network is never synced, or is the trained network under another name.
 
-        Three forms are errors: `step` without its brackets; a layer that joins the model after the
-        optimizer was made; and two optimizers on the same weights while others have none.
+        Three forms are errors: `step` or `backward` without its brackets; a layer that joins the model after
+        the optimizer was made; and two optimizers on the same weights while others have none.
 
         A part that is left out is not reported if it is frozen, loaded, copied or trained elsewhere, or if
         its output is only compared with a prediction, as a teacher's is. Nor is a target network whose

@@ -21,6 +21,8 @@ _LABELS = {
     Lapse.OTHERS: "this clears the gradients of other weights",
     Lapse.LEAK: "after this, another loss adds to these gradients",
     Lapse.BEFORE_STEP: "this runs between the backward pass and the step",
+    Lapse.EARLY_STEP: "this runs before the backward pass, when the gradients have just been cleared",
+    Lapse.OUTER_STEP: "this is outside the loop, and applies only the gradients of its last turn",
     Lapse.DROPPED: "this clears gradients that no step has used",
 }
 # The headline, and what is said at the step and at the gradient call.
@@ -46,6 +48,7 @@ _STORIES = {
         "these gradients are lost",
     ),
 }
+_STORIES |= {Lapse.EARLY_STEP: _STORIES[Lapse.BEFORE_STEP], Lapse.OUTER_STEP: _STORIES[Lapse.DROPPED]}
 
 
 def describe(fault: Stale, wording: Wording) -> Words:

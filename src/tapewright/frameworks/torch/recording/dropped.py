@@ -14,7 +14,7 @@ from tapewright.frameworks.torch.recording.recorder import Recorder
 from tapewright.frameworks.torch.recording.steps import Steps
 from tapewright.frameworks.torch.recording.tags import Leaf
 from tapewright.frameworks.torch.recording.trainers import Trainer
-from tapewright.graph.facts.gradients import Lapse, OutOfTurn
+from tapewright.graph.facts.gradients import OutOfTurn
 from tapewright.record.noticeboard import Noticeboard
 from tapewright.record.positions import Stack
 from tapewright.source.changes import is_conditional
@@ -108,7 +108,7 @@ class DroppedGradients(Noticeboard):
             leaves = [leaf for leaf in trainer.leaves if leaf in taken.reached]
             if taken.time > trainer.since and (stack := self._cleared_after(taken, leaves)):
                 place, step = self._place(stack), self._place(self._recorder.here().stack)
-                fact = lapses.out_of_turn(Lapse.BEFORE_STEP, place, step)
+                fact = lapses.cleared_before_step(place, self._place(taken.stack), step)
                 self._empty = {old: its for old, its in self._empty.items() if old.made is not trainer.made}
                 self._empty[trainer] = fact, self._steps.stack_of(taken, trainer)
                 # Under a condition, or of another optimizer's loss, it may be a warm-up that will end.
@@ -130,13 +130,18 @@ class DroppedGradients(Noticeboard):
             self._count(last)
         if waste.accumulates or step is None or lapses.has_hooks(backward):
             return None
-        fact = lapses.out_of_turn(Lapse.DROPPED, self._place(waste.cleared), self._place(step))
+        fact = lapses.dropped(self._place(waste.cleared), backward, self._place(step))
         if not waste.runs:
             return fact if waste.overtaken >= _FEWEST_STEPS else None
         # A step that depends on the data skips batches at random, and on purpose.
         steps = [count for run, count in waste.runs.items() if run]
-        usual = max(steps, default=0) if is_conditional(self._place(step)) else sum(steps)
-        if usual < max(2, _USUAL * waste.runs.total()):
+        if is_conditional(self._place(step)):
+            is_a_habit = max(steps, default=0) >= max(2, _USUAL * waste.runs.total())
+        else:
+            is_a_habit = (
+                sum(steps) >= _USUAL * waste.runs.total() and sum(waste.runs.elements()) >= _FEWEST_STEPS
+            )
+        if not is_a_habit:
             return None
         # With several optimizers, one may step less often than its loss is sent back.
         return replace(fact, may_be_meant=not (waste.is_alone or lapses.is_averaged(backward)))

@@ -168,8 +168,12 @@ class Fates(Ledger):
             if leaf in self._looks and self._looks[leaf].joined_after is made
             for node in view.nodes(leaf)
         ]
+        unheld = [leaf for leaf in leaves if leaf.trainable and not leaf.is_held and self._is_unchanged(leaf)]
+        thawed = [node for leaf in unheld if self.lives[leaf].is_frozen for node in view.nodes(leaf)]
+        singles = [leaf for leaf in unheld if not leaf.is_weight and leaf.shape in ((), (1,))]
+        loose = [node for leaf in singles if self._hidden.may_be_a_weight(leaf) for node in view.nodes(leaf)]
         twins = (s for s, each in courses.items() if own and each.is_twin_of(own))
-        return Holders(own is not None, idle, later, next(map(view.place, twins), None))
+        return Holders(own is not None, idle, later, thawed, loose, next(map(view.place, twins), None))
 
     def _with_rate(self, fact: object, view: View) -> object:
         """Adds the line that gave the optimizer its rate, if that came after its making."""

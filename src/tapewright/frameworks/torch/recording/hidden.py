@@ -65,6 +65,10 @@ class Hidden(Witness):
                 for node in view.nodes(leaf):
                     yield hiding.untracked(node, made, found.attribute, found.how, is_plain=is_plain)
 
+    def may_be_a_weight(self, plain: Leaf) -> bool:
+        """For a plain tensor of which `untracked` says nothing."""
+        return not self._takes_gradients_of_inputs and plain not in self._found
+
     def facts(self, view: View) -> Iterator[Untracked]:
         event = view.event
         if any(not getattr(each.node, "is_weight", False) for each in event.sources):

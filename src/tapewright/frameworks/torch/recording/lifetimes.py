@@ -6,8 +6,9 @@ from tapewright.frameworks.torch.recording.hidden import Hidden
 from tapewright.frameworks.torch.recording.modes import Modes
 from tapewright.frameworks.torch.recording.recorder import Recorder
 from tapewright.frameworks.torch.recording.stale import StaleGradients
+from tapewright.frameworks.torch.recording.unsent import Unsent
 
 
 def install(recorder: Recorder) -> None:
-    for witness in (StaleGradients, DroppedGradients, Hidden, Fates, Modes):
+    for witness in (StaleGradients, DroppedGradients, Unsent, Hidden, Fates, Modes):
         recorder.dispatcher.witnesses.append(witness(recorder))

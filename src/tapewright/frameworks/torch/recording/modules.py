@@ -46,6 +46,10 @@ class Names(Witness):
             for attribute, part in vars(module).get(table, {}).items():
                 self.note_held(module, attribute, part)
 
+    def is_discarded(self, parameter: Any) -> bool:
+        """Whether its layer is gone, as a head is once another has taken its place."""
+        return id(parameter) in self._holders and self.holder_of(parameter)[0] is None
+
     def root_of(self, part: Any) -> Any:
         """The outermost module that holds it, or None."""
         root = None

@@ -84,7 +84,11 @@ class Steps(Witness):
         others = [each for each in wanted if not _is_explained(each, since)]
         if others or not trainer.is_settled:
             trainer.trained.update(each.node for each in wanted if not _is_without(each, since))
-        self._starve(trainer, [each for each in others if each.node not in trainer.trained])
+        starved = [each for each in others if each.node not in trainer.trained]
+        is_discarded = self._names.is_discarded
+        self._starve(
+            trainer, [each for each in starved if not is_discarded(getattr(each.node, "tensor", None))]
+        )
         trainer.is_settled = not trainer.starved
         extra = [each for each in others if not _is_without(each, since)] + trainer.starved
         for each, sources in served.items():
