@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from pytorch.harness import ran
+from pytorch.harness import checked, ran
 
 from tapewright.frameworks.torch.recording import numbers
 
@@ -17,13 +17,21 @@ SNIPPETS = dict(zip(PARTS[::2], PARTS[1::2], strict=True))
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
+def everything(report):
+    return report.findings + report.warnings
+
+
 @pytest.mark.parametrize("title", SNIPPETS)
-def test_run(title, tmp_path):
-    report = ran(SNIPPETS[title], tmp_path)
-    said = " ".join(f"{each.message} {each.label} {each.help}" for each in report.findings + report.warnings)
-    for words in re.findall(r"^# says: (.*)", SNIPPETS[title], flags=re.MULTILINE):
+def test_run_and_check(title, tmp_path):
+    snippet = SNIPPETS[title]
+    found = everything(ran(snippet, tmp_path))
+    said = " ".join(f"{each.message} {each.label} {each.help}" for each in found)
+    for words in re.findall(r"^# says: (.*)", snippet, flags=re.MULTILINE):
         assert words in said
     assert not re.search(r"tf\.|tape|Keras|axis=|keepdims", said)
+    if not title.startswith(("non-finite", "dead", "zero")) and "# check: needs the values" not in snippet:
+        read = everything(checked(snippet, tmp_path))
+        assert [(e.location.line, e.help) for e in read] == [(e.location.line, e.help) for e in found]
 
 
 def test_norms_are_zero_or_infinite_only_when_an_element_is():

@@ -56,6 +56,8 @@ def _keeps_cells(edge: Edge) -> bool:
     head = edge.head
     if head.op in (Op.SUM, Op.MAX, Op.MATMUL) or head.is_single or axes.may_transpose(head):
         return False
+    if head.function == "einsum":
+        return False
     return head.op is Op.MULTIPLY or head.shape is None or axes.may_be_same(head.shape, edge.tail.shape)
 
 

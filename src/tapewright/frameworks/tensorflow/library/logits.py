@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 from tapewright.frameworks.tensorflow import intakes
-from tapewright.graph import GradientCall, Node, Op
+from tapewright.graph import Op
 from tapewright.graph.facts.logits import Intake, Taker
 from tapewright.interpret.core import Arguments, Const, Data, Machine, Value
-from tapewright.interpret.nodes import AbstractNode, Request
+from tapewright.interpret.intakes import note_intake
 from tapewright.interpret.symbols import MEASURED, Symbol, registers
-from tapewright.interpret.unfolding import closure, unfold
+from tapewright.interpret.unfolding import closure
 from tapewright.source.places import Place
 
 Made = tuple[Place, Arguments]
@@ -22,61 +20,12 @@ Made = tuple[Place, Arguments]
 _ALIASES = (Op.IDENTITY, Op.CHOICE)
 
 
-class _Note:
-    """An `Intake`, before there is a graph."""
-
-    def __init__(self, given: Data, result: Data | None, intake: partial[Intake]) -> None:
-        self.given, self.result, self.intake = given, result, intake
-
-    @cached_property
-    def behind(self) -> set[AbstractNode]:
-        return set(closure([self.given], lambda node: node.inputs))
-
-
-class _Notes:
-    """All of one reading. They are handed out at its end, since a program may act after it has trained."""
-
-    def __init__(self, m: Machine) -> None:
-        self._m, self._has_waited = m, False
-        self.notes: dict[object, _Note] = {}
-
-    def __call__(self) -> None:
-        if not self._has_waited:  # for the models that are compiled and not yet fitted
-            self._has_waited = True
-            self._m.at_exit.append(self)
-            return
-        for request in self._m.gradients:
-            request.facts.append(partial(self._facts, request))
-
-    def _facts(self, request: Request, call: GradientCall) -> Iterator[Intake]:
-        nodes: dict[int, Node] = {node.time[0]: node for node in call.graph.nodes}
-        trained = request.sources or [node for node in closure([request.target], _inputs) if node.is_weight]
-        for note in self.notes.values():
-            if note.result and note.result.serial in nodes and note.given.serial in nodes:
-                yield note.intake(given=nodes[note.given.serial], result=nodes[note.result.serial])
-            elif not note.result and not note.behind.isdisjoint(trained):
-                given = nodes.get(note.given.serial) or unfold(replace(request, target=note.given), {}).target
-                yield note.intake(given=given)
-
-
-def _inputs(node: AbstractNode) -> tuple[AbstractNode, ...]:
-    return node.inputs
-
-
-def _note(m: Machine, given: Value | None, result: Data | None, intake: partial[Intake]) -> None:
-    if isinstance(given, Data) and given.learned:
-        notes = next((each for each in m.at_exit if isinstance(each, _Notes)), None)
-        if notes is None:
-            m.at_exit.append(notes := _Notes(m))
-        notes.notes.setdefault(result or m.place, _Note(given, result, intake))
-
-
 def note_loss(m: Machine, name: str, args: Arguments, result: Data, made: Made | None = None) -> None:
     """`args` are those of the call, and `made` tells of the loss object if there is one."""
     given = args.get(1, "y_pred", "logits", "output")
     plain = name.lower().replace("_", "")
     if plain.endswith(("withlogits", "withlogitsv2")):
-        _note(m, given, result, partial(Intake, taker=Taker.LOSS, wants_logits=True, place=m.place))
+        note_intake(m, given, result, partial(Intake, taker=Taker.LOSS, wants_logits=True, place=m.place))
         return
     if plain not in [each.replace("_", "") for each in intakes.CROSS_ENTROPIES] + ["bce"]:
         return
@@ -89,7 +38,7 @@ def note_loss(m: Machine, name: str, args: Arguments, result: Data, made: Made |
     is_written = not intakes.is_called_by_keras(place)
     intake = partial(Intake, taker=Taker.SWITCHED_LOSS if is_written else Taker.LOSS, place=place)
     intake = partial(intake, is_written=is_written, normalises=intakes.normalises(name))
-    _note(m, given, result, partial(intake, wants_logits=bool(switch.value)))
+    note_intake(m, given, result, partial(intake, wants_logits=bool(switch.value)))
 
 
 def _may_keep_its_logits(m: Machine, given: Data) -> bool:
@@ -110,12 +59,14 @@ def _is_tensorflows(place: Place) -> bool:
 def note_distribution(m: Machine, name: str, parameter: str, given: Value) -> None:
     if parameter in ("logits", "probs"):
         intake = partial(Intake, taker=Taker.DISTRIBUTION, wants_logits=parameter == "logits", place=m.place)
-        _note(m, given, None, partial(intake, normalises=intakes.normalises(name)))
+        note_intake(m, given, None, partial(intake, normalises=intakes.normalises(name)))
 
 
 @registers(MEASURED, "random.categorical random.stateless_categorical random.multinomial multinomial", "tf.")
 def _draw(m: Machine, symbol: Symbol, args: Arguments) -> Value | None:
-    _note(m, args.get(0, "logits"), None, partial(Intake, taker=Taker.DRAW, wants_logits=True, place=m.place))
+    note_intake(
+        m, args.get(0, "logits"), None, partial(Intake, taker=Taker.DRAW, wants_logits=True, place=m.place)
+    )
     return MEASURED["tf"](m, symbol, args)
 
 
