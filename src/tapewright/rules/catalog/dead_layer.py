@@ -54,7 +54,7 @@ def describe(fault: Fault, wording: Wording) -> Words:
             "use ReLUs, normalisation or residual connections.",
         ),
     }[why]
-    share, names = f"{len(sources)} of {len(call.sources)} variables", wording.names(sources)
+    share, names = f"{len(sources)} of {len(call.sources)} {wording.variables}", wording.names(sources)
     if why is Why.UNSCALED:
         headline = f"a layer is saturated from the start, as seen at step {call.observed.step}"
         return Words(label, help, (), headline, outcome=f"so {names} can hardly learn")
@@ -64,7 +64,9 @@ def describe(fault: Fault, wording: Wording) -> Words:
         f"a gradient of at most {theirs:.1g} beside {largest:.1g}" if theirs else "a gradient of exactly zero"
     )
     headline = f"{share} have had {size} from step {since} to step {call.observed.step}"
-    outcome = f"so the other variables learn without {names}" if largest else "so nothing is learned"
+    outcome = (
+        f"so the other {wording.variables} learn without {names}" if largest else "so nothing is learned"
+    )
     return Words(label, help, (), headline, outcome=outcome)
 
 

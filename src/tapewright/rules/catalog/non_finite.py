@@ -129,7 +129,8 @@ def _brought_in(fault: NonFinite, origin: Origin, wording: Wording) -> tuple[str
         help = "keep its divisor or its argument away from zero, or leave such rows out."
         return f"NumPy warned here: {fault.warning.message}", help, [(arrives, f"so this is given {share}")]
     if weight := _weight_read(origin.node):
-        return f"`{weight.name or 'a variable'}` holds {share} before the forward pass", _SMALLER_STEPS, []
+        name = weight.name or f"a {wording.phrases.variable}"
+        return f"`{name}` holds {share} before the forward pass", _SMALLER_STEPS, []
     if origin.node.is_operation and any(edge.tail in wording.flow.live for edge in origin.node.inputs):
         unseen = (
             "its operands were not kept" if fault.seen.is_partly_read else "what it does inside was not seen"

@@ -35,7 +35,8 @@ def _softmax(result: Data, args: Arguments) -> None:
 def _loss(m: Machine, result: Data, name: str, args: Arguments) -> None:
     """One that reduces is an error for each element, and then their mean or their sum."""
     given, truth = args.get(0, "input"), args.get(1, "target")
-    result.inputs = tuple(sorted(result.inputs, key=lambda each: each is not given))
+    if isinstance(given, Data):  # it may have been named after its target
+        result.inputs = tuple(sorted(result.inputs, key=lambda each: each is not given))
     if name in _BY_CLASS:
         _note_batch(given, truth)
         shape = shapes.of(given)

@@ -79,19 +79,23 @@ class Judge(Witness):
                 self._step_ended_at = now()
                 self.keeper.next_step()
 
-    def _judge_skipped(self, optimizer: Any) -> None:
+    def _judge_skipped(self, optimizer: Any, is_stuck: bool) -> None:
+        """No optimizer reports such a step. Its pass was not left unused, and gets a verdict all the same."""
         held = {id(tensor) for group in optimizer.param_groups for tensor in group["params"]}
-        for taken in list(self._passes)[-1:]:
-            leaves = [leaf for leaf in taken.leaves if id(leaf.tensor) in held]
+        taken = self._passes[-1] if self._passes else None
+        leaves = [leaf for leaf in taken.leaves if id(leaf.tensor) in held] if taken else []
+        if not taken or not leaves:
+            return
+        event = taken.event(self._recorder, [Requested(e, e.name, e.shape, True, True) for e in leaves])
+        taken.is_read = taken.is_claimed = True
+        if is_stuck:
             norms = numbers.norms([leaf.tensor.grad for leaf in leaves])
-            if not math.isfinite(sum(filter(None, norms))):
-                pairs = zip(leaves, norms, strict=True)
-                sources = [Requested(e, e.name, e.shape, True, True, norm=norm) for e, norm in pairs]
-                event = taken.event(self._recorder, sources)
-                event.is_finite, event.sources_at = False, event.stack
-                self._trace_harm(event)
-                event.is_stuck = True
-                self._dispatcher.judge(event, lambda: None)
+            for source, norm in zip(event.sources, norms, strict=True):
+                source.norm = norm
+            event.is_stuck, event.is_finite = True, math.isfinite(sum(filter(None, norms)))
+            self._trace_harm(event)
+        if is_stuck or taken.count == 1:
+            self._dispatcher.judge(event, lambda: self._read(event))
 
     def _watch(self, event: GradientEvent, taken: Pass, norms: list[float | None]) -> None:
         """This is done at every step."""

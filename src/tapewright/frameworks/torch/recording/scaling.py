@@ -15,9 +15,9 @@ _MOST_SKIPS = 24
 
 
 class Scaling:
-    def __init__(self, recorder: Recorder, on_stuck: Callable[[Any], None]) -> None:
-        """`on_stuck` is given an optimizer whose every step is skipped."""
-        self._recorder, self._on_stuck = recorder, on_stuck
+    def __init__(self, recorder: Recorder, on_skip: Callable[[Any, bool], None]) -> None:
+        """`on_skip` is given the optimizer, and whether it has just turned out to be stuck."""
+        self._recorder, self._on_skip = recorder, on_skip
         self.is_used = False
         self.updates = 0
         """How many gradient calls have been found finite."""
@@ -37,5 +37,5 @@ class Scaling:
 
     def _count(self, scaler: Any, optimizer: Any, is_skipped: bool) -> None:
         skips = self._skips[optimizer] = self._skips.get(optimizer, 0) + 1 if is_skipped else 0
-        if skips == _MOST_SKIPS and scaler.get_scale() < 1:
-            self._on_stuck(optimizer)
+        if skips and scaler.is_enabled():
+            self._on_skip(optimizer, skips == _MOST_SKIPS and scaler.get_scale() < 1)
