@@ -42,6 +42,8 @@ class Value:
     """Each method is one thing that Python can do to an object. The defaults say that anything may result."""
 
     name = ""
+    holds_weights = False
+    """An object that a function may change or hand back, so that no call of it can be passed over."""
 
     def __init__(self) -> None:
         room.left -= 1
@@ -243,6 +245,7 @@ class Data(AbstractNode, Value):
     """The value of which this is an element or a slice."""
     called: tuple[str, Arguments] | None = None
     """The framework's function that gave it, where its library keeps that."""
+    was_called = False
     stays_apart = False
     """A loop takes it by itself even from a long list, since what is done to it differs from the others."""
 
@@ -320,6 +323,7 @@ class Data(AbstractNode, Value):
                 return result
             if (handler := ARRAY_METHODS.get(self.name)) and (result := handler(m, owner, args)):
                 return result
+        self.was_called = True
         return m.call_unknown(self, args)
 
     def set(self, m: Machine, name: str, value: Value) -> None:

@@ -46,10 +46,10 @@ class Function(Value):
         if len(calls) >= MAX_CALL_DEPTH or calls.count(self) >= self._times_on_the_stack:
             return super().call(m, args)
         # Configuration, logging and game rules can take far longer to follow than all the training code.
-        if m.idle_steps[self.node] > _MOST_IDLE_STEPS and not any(
-            given.learned or given.symbolic for given in m.leaves(args.everything)[0]
-        ):
-            return super().call(m, args)
+        if m.idle_steps[self.node] > _MOST_IDLE_STEPS:
+            nodes, objects = m.leaves(args.everything)
+            if not any(n.learned or n.symbolic for n in nodes) and not any(o.holds_weights for o in objects):
+                return super().call(m, args)
         steps_left, learned = m.steps_left, m.learned_nodes
         result = self._follow(m, args)
         if m.learned_nodes == learned:

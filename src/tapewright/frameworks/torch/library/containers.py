@@ -142,6 +142,12 @@ def _parallel(m: Machine, args: Arguments) -> Value:
     return wrapper
 
 
+@registers(FUNCTIONS, "torch.nn.parallel.data_parallel")
+def _call_in_parallel(m: Machine, args: Arguments) -> Value:
+    inputs = args.get(1, "inputs") or NONE
+    return args.first.call(m, Arguments([*inputs.elements(m).values] if inputs.is_tuple() else [inputs]))
+
+
 @registers(FUNCTIONS, "spectral_norm weight_norm", "torch.nn.utils.")
 @registers(FUNCTIONS, "spectral_norm weight_norm orthogonal", "torch.nn.utils.parametrizations.")
 @registers(FUNCTIONS, "torch.nn.SyncBatchNorm.convert_sync_batchnorm")

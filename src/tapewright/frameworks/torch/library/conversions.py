@@ -93,10 +93,9 @@ METHODS["new_tensor"] = lambda m, tensor, args: _tensor(m, args)
 def _as_tensor(m: Machine, args: Arguments) -> Value:
     """It hands a tensor back as it is, and copies those in a list."""
     data = args.get(0, "data", "obj") or args.first
-    is_kept = (
-        isinstance(data, Data) and data.kind is not Kind.HOST and tensors.is_tracked(m, data) is not False
-    )
-    return _to(m, data, args.without_first()) if is_kept and isinstance(data, Data) else _tensor(m, args)
+    if not isinstance(data, Data) or data.kind is Kind.HOST or tensors.is_tracked(m, data) is False:
+        return _tensor(m, args)
+    return _to(m, data if tensors.is_tensor(data) else m.operation([data], Op.IDENTITY), args.without_first())
 
 
 @registers(FUNCTIONS, "Tensor FloatTensor DoubleTensor cuda.FloatTensor", "torch.")

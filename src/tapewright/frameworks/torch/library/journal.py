@@ -121,6 +121,7 @@ class Journal:
 
     def note(self, event: Event) -> None:
         self.events.append(event)
+        self._m.learned_nodes += 1
         for watch in WATCHERS:
             watch(self._m, event)
 

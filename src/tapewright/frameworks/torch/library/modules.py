@@ -34,6 +34,7 @@ class Part(NamedTuple):
 
 
 class Module(Instance):
+    holds_weights = True
     is_complete = True
     """False if a base class that is not known may give it further parts."""
 

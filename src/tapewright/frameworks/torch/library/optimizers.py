@@ -11,7 +11,7 @@ from tapewright.graph import Op
 from tapewright.interpret.classes import Class, Instance
 from tapewright.interpret.containers import Mapping, Sequence
 from tapewright.interpret.core import NONE, Arguments, Data, Items, Machine, Value
-from tapewright.interpret.nodes import Kind
+from tapewright.interpret.nodes import AbstractNode, Kind
 from tapewright.interpret.symbols import BASES, FAMILIES, FUNCTIONS, Symbol, registers
 from tapewright.interpret.unfolding import closure
 from tapewright.interpret.values import Builtin, is_none
@@ -64,13 +64,17 @@ def hold(m: Machine, given: Value, depth: int = 6) -> list[Data]:
         return (
             [m.foreign()] if contents is None else [e for part in contents for e in hold(m, part, depth - 1)]
         )
-    options = closure([given.current], lambda node: node.inputs if node.op is Op.CHOICE else ())
-    found = [each for each in options if isinstance(each, Data) and each.op is not Op.CHOICE]
+    options = closure([given.current], lambda node: node.inputs if _is_open(node) else ())
+    found = [each for each in options if isinstance(each, Data) and not _is_open(each)]
     for leaf in found:
         if isinstance(leaf, Leaf):
             leaf.is_held = True
             leaf.may_be_absent |= len(found) > 1
     return [each for each in found if each.kind is not Kind.HOST]
+
+
+def _is_open(node: AbstractNode) -> bool:
+    return node.op is Op.CHOICE and not node.model
 
 
 @registers(BASES, "torch.optim")

@@ -39,7 +39,6 @@ class _Matching:
         self._cleared_at: dict[AbstractNode, int] = defaultdict(int)
         self._fed = {each for e in journal.events if e.act is Act.FEED for each in e.tensors}
         self._held = {each for e in journal.events if e.act is Act.STEP for each in e.tensors}
-        self._used = {node for each in self._passes for node in _called(each.behind)}
         for event in journal.events:
             if event.act is Act.CLEAR:
                 self._cleared_at.update(dict.fromkeys(event.tensors, event.time))
@@ -57,7 +56,7 @@ class _Matching:
         held = [
             each
             for each in event.tensors
-            if each.kind is not Kind.UNKNOWN or each.model or each in self._used
+            if each.kind is not Kind.UNKNOWN or each.model or each.was_called
         ]
         trainer.held |= dict.fromkeys(held)
         earlier = [each for each in self._passes if each.time < event.time]
@@ -169,11 +168,6 @@ def _is_derived(tensor: AbstractNode) -> bool:
     ):
         return False
     return tensors.passes_gradient(tensor) and any(map(tensors.is_leaf, tensors.followed_from([tensor])))
-
-
-def _called(nodes: Iterable[AbstractNode]) -> Iterable[AbstractNode]:
-    """The unknown objects that were called, and that may be modules."""
-    return (node.maybe[0] for node in nodes if node.op is Op.UNKNOWN and node.maybe)
 
 
 MATCHERS.append(lambda m, journal: _Matching(m, journal).ask())

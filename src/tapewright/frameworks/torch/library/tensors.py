@@ -78,6 +78,7 @@ def requires_grad(leaf: AbstractNode) -> bool | None:
 
 def switch(m: Machine, leaf: Data, value: Value) -> None:
     leaf.state.setdefault(REQUIRES_GRAD, TRUE)
+    m.learned_nodes += 1
     # A model that is not in view may have been switched in part.
     m.write(leaf, REQUIRES_GRAD, value if isinstance(leaf, Leaf) or value.truth() else m.plain())
     m.write(leaf, _SWITCHED_AT, m.plain())
@@ -150,7 +151,7 @@ def ignores_writes(m: Machine, tensor: Data) -> bool:
 
 def write(m: Machine, tensor: Data, result: Data) -> Data:
     """An operation in place has given this result. Returns what the tensor is now."""
-    if ignores_writes(m, tensor):
+    if ignores_writes(m, tensor) or (tensor.kind is Kind.UNKNOWN and not (tensor.learned or result.learned)):
         return tensor
     base = base_of(tensor)
     result.whole, result.shape = base, tensor.shape

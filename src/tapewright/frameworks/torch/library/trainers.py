@@ -16,9 +16,9 @@ from tapewright.interpret.containers import Mapping, Sequence, flatten
 from tapewright.interpret.core import NONE, Arguments, Const, Machine, Value
 from tapewright.interpret.functions import Function
 from tapewright.interpret.symbols import BASES, FUNCTIONS, Symbol, registers
-from tapewright.interpret.values import TRUE, Builtin, Choice, is_none
+from tapewright.interpret.values import ANYTHING, TRUE, Builtin, Choice, is_none
 
-_DEFINES_ONE = re.compile(r"def (?:training_step|compute_loss)\b|\bgrad\w*\s*\(|\bTrainer\s*\(")
+_DEFINES_ONE = re.compile(r"def (?:training_step|compute_loss)\b|\bgrad(?:_and_value)?\s*\(|\bTrainer\s*\(")
 _OPTIMIZERS = "<optimizers>"
 _INERT = ("log", "log_dict", "print", "save_hyperparameters", "clip_gradients", "untoggle_optimizer")
 
@@ -102,6 +102,14 @@ def _accelerator(m: Machine, args: Arguments) -> Value:
     for name in ("accumulate", "autocast", "no_sync", "clip_grad_norm_", "print", "log", "launch"):
         helper.state[name] = Builtin(lambda m, args: Mode(None))
     return helper
+
+
+@registers(FUNCTIONS, "torch.multiprocessing.spawn")
+def _spawn(m: Machine, args: Arguments) -> Value:
+    items = (args.get(1, "args") or Sequence(())).elements(m)
+    given = Arguments([*items.values]) if items.exact else Arguments(spread=[*items.values])
+    (args.get(0, "fn") or ANYTHING).call(m, given.after(m.plain()))
+    return NONE
 
 
 class Trainer(Instance):
