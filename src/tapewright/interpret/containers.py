@@ -31,6 +31,9 @@ class Slice(Value):
 class Sequence(Value):
     """A list, tuple, set, queue or iterator."""
 
+    yielded_under: Value | None = None
+    """For a generator: the `Switch.pause` at its last `yield`."""
+
     def __init__(self, items: Items | Iterable[Value], fields: Iterable[str] = ()) -> None:
         super().__init__()
         self.state[_ITEMS] = items if isinstance(items, Items) else Items(items)

@@ -205,6 +205,10 @@ class Idiom:
         """What `owner += ...` assigns, given what `owner + ...` is."""
         return result
 
+    def leaving(self, value: Value) -> Value:
+        """What really leaves the framework when this does: it may only have been made ready to."""
+        return value
+
 
 def idiom_of(document: Document) -> Idiom | None:
     if Idiom not in document.searches:
@@ -551,7 +555,7 @@ class Machine(Budgeted, ABC):
         return value
 
     def to_host(self, op: Op, inputs: Iterable[Value]) -> Data:
-        node = self.node(Kind.HOST, op, inputs)
+        node = self.node(Kind.HOST, op, list(map(self.context.idiom.leaving, inputs)))
         node.wild = node.foreign = False
         node.cut = "host-escape"
         if self.context.host_function:

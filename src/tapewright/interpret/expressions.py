@@ -116,6 +116,7 @@ def _yield(m: Machine, node: ast.Yield | ast.YieldFrom) -> Value:
         tape.out_of_sight = True
     yielded = m.context.scope.state.get(functions.YIELDED)
     if isinstance(yielded, Sequence):
+        yielded.yielded_under = m.context.switch.pause
         yielded.replace(
             m, yielded.items + (Items([value]) if isinstance(node, ast.Yield) else value.elements(m))
         )

@@ -130,6 +130,8 @@ class Request:
     """The program does not make this call here, but a library will."""
     rules: frozenset[str] | None = None
     """The only rules that apply, if not all."""
+    has_batches: bool = True
+    """A layer's result whose rank is not known is taken to have a row for each example."""
     implied_by: Place | None = None
     """The program names no sources here. They are those that it lists at this other place."""
     derived: frozenset[AbstractNode] = frozenset()

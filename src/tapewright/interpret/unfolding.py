@@ -106,10 +106,8 @@ class _Unfolding:
             node.shape = each.inputs[0].shape
         elif each.is_scalar or (tails and op in _KEEPS_RANK and all(tail.shape == () for tail in tails)):
             node.shape = ()
-        elif isinstance(each.units, int):
-            node.shape = (None, each.units)
-        elif each.function == "linear":
-            node.shape = (None, None)
+        elif self._request.has_batches and (isinstance(each.units, int) or each.function == "linear"):
+            node.shape = (None, each.units if isinstance(each.units, int) else None)
         if each.number is not None:
             node.number, node.is_literal = each.number, True
         if node.is_weight:

@@ -167,7 +167,7 @@ def _same(m: Machine, tensor: Data, args: Arguments) -> Value:
 
 @registers(METHODS, "numpy item tolist")
 def _leave(m: Machine, tensor: Data, args: Arguments) -> Value:
-    result = m.to_host(Op.IDENTITY, [tensors.before_its_stop(tensor)])
+    result = m.to_host(Op.IDENTITY, [tensor])
     name = getattr(getattr(m.at, "func", None), "attr", "")
     result.shape = () if name == "item" else tensor.shape if name == "numpy" else None
     return result

@@ -5,26 +5,27 @@ from __future__ import annotations
 import ast
 
 from tapewright.frameworks.torch.library import tensors
+from tapewright.frameworks.torch.library.idiom import IDIOM
 from tapewright.graph import Op
 from tapewright.interpret.classes import Class, Instance
 from tapewright.interpret.containers import Sequence, map_structure
 from tapewright.interpret.core import NONE, Arguments, Data, Items, Machine, Pause, Switch, Value
 from tapewright.interpret.functions import Function
 from tapewright.interpret.symbols import CLASS_METHODS, FUNCTIONS, registers
-from tapewright.interpret.values import TRUE, Builtin, Wrapper, is_none
+from tapewright.interpret.values import TRUE, Builtin, Choice, Wrapper, is_none
 
 
 class Mode(Value):
     """A context manager that is also a decorator. With no pause of its own, it leaves gradients alone."""
 
-    def __init__(self, pause: Value | None) -> None:
+    def __init__(self, pause: Value | None, entered: Value = NONE) -> None:
         super().__init__()
-        self._pause = pause
+        self._pause, self._entered = pause, entered
 
     def enter(self, m: Machine) -> Value:
         if self._pause:
             m.context = m.context._replace(switch=Switch(self._pause))
-        return NONE
+        return self._entered
 
     def call(self, m: Machine, args: Arguments) -> Value:
         return Wrapper(args.first, self.run)
@@ -73,6 +74,21 @@ def _set_grad_enabled(m: Machine, args: Arguments) -> Value:
 
 
 FUNCTIONS["torch.amp.autocast"] = lambda m, args: Mode(None)
+
+
+@registers(FUNCTIONS, "contextlib.contextmanager")
+def _context_manager(m: Machine, args: Arguments) -> Value:
+    return Wrapper(args.first, _manage) if m.context.idiom is IDIOM else m.unknown(args.first)
+
+
+def _manage(m: Machine, generator: Value, args: Arguments) -> Value:
+    """Its two halves are followed at once, so whatever they change is left open."""
+    ran = m.branch([True, False], lambda runs: generator.call(m, args) if runs else NONE)
+    options = ran.options if isinstance(ran, Choice) else ()
+    yielded = next((each for each in options if isinstance(each, Sequence)), None)
+    if yielded is None or yielded.yielded_under is None:
+        return m.unknown(generator, *args.everything)
+    return Mode(yielded.yielded_under, m.join(yielded.items.values))
 
 
 @registers(FUNCTIONS, "torch.compile torch.jit.script torch.jit.trace torch.func.vmap")

@@ -60,8 +60,14 @@ def _assign(m: Machine, tensor: Data, value: Value) -> None:
 
 def _ask(m: Machine, outputs: Value, inputs: Value) -> Request:
     sources, objects = m.leaves([inputs])
-    request = Pass(m, outputs, Journal.of(m).spent_at).ask(NAME, [*sources])
-    request.certain = not isinstance(inputs, Sequence) or inputs.items.certain
+    if any(map(tensors.is_leaf, sources)):
+        sources = [each for each in sources if each.learned or tensors.may_be_trained(each)]
+    taken = Pass(m, outputs, Journal.of(m).spent_at)
+    request = taken.ask(NAME, [*sources])
+    is_listed = not isinstance(inputs, Sequence) or inputs.items.certain
+    request.certain = is_listed and not any(getattr(each, "may_be_absent", False) for each in sources)
+    if taken.has_strangers:
+        request.rules = frozenset()
     if objects:
         request.doubt = Unknown(m.place, "is given inputs that were not followed")
     m.gradients.append(request)

@@ -37,15 +37,35 @@ class _PyTorch(Idiom):
     def set_attribute(self, m: Machine, owner: Data, name: str, value: Value) -> bool:
         if is_handled := name in SETTERS and (name != "data" or tensors.is_tensor(owner)):
             SETTERS[name](m, owner, value)
+        else:
+            _attach(m, owner, value)
         return is_handled
 
     def set_item(self, m: Machine, owner: Data, key: Value, value: Value) -> bool:
         if is_handled := owner.kind is not Kind.UNKNOWN:
             tensors.write_part(m, owner, key, value)
+        else:
+            is_handled = _attach(m, owner, value)
         return is_handled
 
     def augmented(self, m: Machine, owner: Data, result: Value) -> Value:
         return owner if tensors.ignores_writes(m, owner) else result
+
+    def leaving(self, value: Value) -> Value:
+        return tensors.before_its_stop(value) if isinstance(value, Data) else value
+
+
+def _attach(m: Machine, owner: Data, part: Value) -> bool:
+    """A model that is not in view may use a layer that is put into it, however deep."""
+    is_module = part.holds_weights
+    if owner.kind is not Kind.UNKNOWN or not (is_module or isinstance(part, tensors.Leaf)):
+        return False
+    weights = part.get(m, "parameters").call(m, Arguments()) if is_module else part
+    holder: Data | None = owner
+    while holder:
+        holder.store(m, m.unknown(weights))
+        holder = holder.owner or holder.whole
+    return True
 
 
 IDIOM = _PyTorch()

@@ -11,12 +11,15 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from tapewright.frameworks.torch.library import tensors
+from tapewright.frameworks.torch.library.operation_shapes import LOSSES
 from tapewright.graph import Op
 from tapewright.interpret.core import Data, Machine, Value
 from tapewright.interpret.nodes import AbstractNode, Kind, Recording, Request
 from tapewright.interpret.undo import next_serial
 from tapewright.interpret.unfolding import closure
 from tapewright.source.places import Place
+
+_FROM_OUTSIDE = (Op.INPUT, Op.ATTRIBUTE, Op.UNKNOWN)
 
 
 class Act(Enum):
@@ -62,6 +65,8 @@ class Pass:
         self.leaves = [node for node in self.reached if tensors.is_leaf(node) and isinstance(node, Data)]
         self._since = _start(self.reached) or spent_at
         self._recent = _since(m.computed, spent_at)
+        self.has_strangers = not self.whole_program and _has_strangers(self.target)
+        """A caller that is not in view gave it a value, which may have been computed from any weights."""
         self.is_supposed = False
         self.requests: list[Request] = []
         """One for each optimizer that steps on it. They are made when the program ends."""
@@ -72,7 +77,7 @@ class Pass:
         if all(isinstance(each, tensors.Leaf) for each in sources):
             recording.opened = min((each.serial for each in sources), default=0)
         request = Request(framework, self.place, self.target, sources, recording, True, self.whole_program)
-        request.is_supposed = self.is_supposed
+        request.is_supposed, request.has_batches = self.is_supposed, False
         self.requests.append(request)
         return request
 
@@ -86,6 +91,20 @@ def _start(reached: dict[AbstractNode, None]) -> int | None:
         and (node.wild or any(e.is_weight and e in reached for e in node.edges))
     )
     return min(is_first, default=None)
+
+
+def _has_strangers(target: AbstractNode) -> bool:
+    """What a layer is given is taken for data, and so is what a loss is given as the truth."""
+
+    def onward(node: AbstractNode) -> tuple[AbstractNode, ...]:
+        is_layer = node.op is Op.MATMUL and any(map(tensors.is_leaf, node.inputs))
+        if is_layer or node.op is Op.LABEL or not tensors.passes_gradient(node):
+            return ()
+        is_loss = node.op in (Op.ERROR, Op.CROSS_ENTROPY) or tensors.name_of(node) in LOSSES
+        return node.inputs[:1] if is_loss and isinstance(node, Data) and node.called else node.edges
+
+    found = closure([target], onward)
+    return any(node.foreign and node.op in _FROM_OUTSIDE and not node.model for node in found)
 
 
 def _since(nodes: list[Data], time: int) -> list[AbstractNode]:

@@ -159,9 +159,6 @@ def _unseen_model(m: Machine, dotted: str, args: Arguments) -> Value:
 @registers(METHODS, "parameters")
 def _unknown_parameters(m: Machine, network: Data, args: Arguments) -> Value:
     network.model = network.learned = True
-    attached = [each.parameters(m).values for each in network.state.values() if isinstance(each, Module)]
-    for leaf in (leaf for leaves in attached for leaf in leaves):
-        leaf.expose(m)
     return Sequence(Items([network], exact=False))
 
 
@@ -173,7 +170,7 @@ def _unknown_named_parameters(m: Machine, network: Data, args: Arguments) -> Val
 
 @registers(METHODS, "train eval")
 def _unknown_mode(m: Machine, network: Data, args: Arguments) -> Value | None:
-    return network if len(args.everything) < 2 and not m.leaves(args.everything)[1] else None
+    return network if all(isinstance(each, Const) for each in args.everything) else None
 
 
 @registers(METHODS, "forward __call__")

@@ -10,7 +10,7 @@ from tapewright.frameworks.torch.library import tensors
 from tapewright.frameworks.torch.library.tensors import Leaf
 from tapewright.graph import Op
 from tapewright.interpret.classes import COMPUTED_NAMES, Class, Instance
-from tapewright.interpret.containers import Sequence, map_structure
+from tapewright.interpret.containers import Mapping, Sequence, map_structure
 from tapewright.interpret.core import NONE, Arguments, Const, Data, Items, Machine, Value
 from tapewright.interpret.nodes import Kind
 from tapewright.interpret.symbols import Symbol
@@ -23,7 +23,7 @@ METHODS_OF_MODULES: dict[str, Callable[[Machine, Module, Arguments], Value]] = {
 
 _HOOKS = "<hooks>"
 _KEEPS_ITSELF = ("to", "cuda", "cpu", "float", "double", "half", "bfloat16", "type", "share_memory")
-_INERT = ("__init__", "state_dict", "buffers", "named_buffers", "flatten_parameters", "reset_parameters")
+_INERT = ("__init__", "buffers", "named_buffers", "flatten_parameters", "reset_parameters")
 
 
 class Part(NamedTuple):
@@ -201,6 +201,14 @@ def _load(m: Machine, module: Module, args: Arguments) -> Value:
     return m.unknown()
 
 
+def _state(m: Machine, module: Module, args: Arguments) -> Value:
+    """Its tensors are detached, unless it is asked to keep them."""
+    weights, state = [each for each in module.parameters(m).values if isinstance(each, Leaf)], Mapping()
+    is_kept = (args.get(None, "keep_vars") or FALSE).truth() is not False
+    state.set_item(m, m.plain(), m.operation(weights, Op.MOVE, None if is_kept else "stop-gradient"))
+    return state
+
+
 def _add_hook(m: Machine, module: Module, args: Arguments) -> Value:
     m.write(module, _HOOKS, Sequence(module.state[_HOOKS].elements(m) + Items([args.first])))
     return m.unknown()
@@ -217,6 +225,7 @@ METHODS_OF_MODULES.update(
     eval=lambda m, module, args: module.get(m, "train").call(m, Arguments([FALSE])),
     requires_grad_=_set_requires_grad,
     apply=_apply,
+    state_dict=_state,
     load_state_dict=_load,
     register_forward_hook=_add_hook,
     **dict.fromkeys(("add_module", "register_module", "register_parameter", "register_buffer"), _register),

@@ -21,6 +21,7 @@ ELEMENTWISE = frozenset(
 )
 _LOSSES = """mse_loss l1_loss smooth_l1_loss huber_loss cross_entropy nll_loss binary_cross_entropy kl_div
     binary_cross_entropy_with_logits"""
+LOSSES = frozenset(_LOSSES.split())
 
 
 def describe(m: Machine, result: Data, name: str, args: Arguments) -> None:
@@ -35,6 +36,8 @@ def describe(m: Machine, result: Data, name: str, args: Arguments) -> None:
         at = shapes.position(dim, len(shape)) if shape else None
         if (shape and at is not None and shape[at] == 1) or (constant(dim) == -1 and result.units == 1):
             result.cut = "zero-gradient-op"
+            if isinstance(first, Data) and first.shape is None:
+                first.shape = (None, 1)  # whatever its rank, this tells the diagnosis why
 
 
 RULES.update(dict.fromkeys(ELEMENTWISE, lambda result, args: operand(args)))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from tapewright.frameworks.torch.calls import NAME
@@ -29,6 +29,8 @@ class _Trainer:
     """The passes that it steps on, with those of its tensors that each may reach."""
     idle: dict[Pass, None] = field(default_factory=dict)
     """The last pass before each step that had nothing to apply."""
+    unseen: list[AbstractNode] = field(default_factory=list)
+    """Lists of parameters that unknown code has given it."""
     stepped_at: int = 0
 
 
@@ -53,21 +55,23 @@ class _Matching:
 
     def _step(self, key: Hashable, event: Event) -> None:
         trainer = self._trainers.setdefault(key, _Trainer(event.listed_at or event.place))
-        held = [
-            each
-            for each in event.tensors
-            if each.kind is not Kind.UNKNOWN or each.model or each.was_called
-        ]
+        held = list(filter(tensors.may_be_trained, event.tensors))
         trainer.held |= dict.fromkeys(held)
+        trainer.unseen += (
+            e for e in event.tensors if e.wild and e.op is Op.UNKNOWN and e not in trainer.held
+        )
         earlier = [each for each in self._passes if each.time < event.time]
         fresh = [each for each in earlier if each.time > trainer.stepped_at] if key else earlier[-1:]
-        trainer.stepped_at, is_served = event.time, False
-        for each in fresh:
-            if reached := [s for s in held if s in each.reached and self._cleared_at[s] < each.time]:
-                trainer.served.setdefault(each, {}).update(dict.fromkeys(reached))
-                is_served = True
-        if fresh and held and not is_served:
-            trainer.idle[fresh[-1]] = None
+        trainer.stepped_at = event.time
+        reached = {each: [source for source in held if source in each.reached] for each in fresh}
+        kept = {each: [s for s in reached[each] if self._cleared_at[s] < each.time] for each in fresh}
+        if not any(kept.values()):  # they may have been cleared on one side of a branch only
+            kept = {each: reached[each] for each in fresh[-1:]}
+        for each, sources in kept.items():
+            if sources:
+                trainer.served.setdefault(each, {}).update(dict.fromkeys(sources))
+            elif held and not any(kept.values()):
+                trainer.idle[each] = None
 
     def ask(self) -> None:
         for trainer in self._trainers.values():
@@ -79,41 +83,37 @@ class _Matching:
 
     def _ask_for(self, trainer: _Trainer) -> None:
         trained = {source for sources in trainer.served.values() for source in sources} | self._fed
-        untrained = [
-            each for each in trainer.held if each not in trained and not _is_reached(each, trainer.idle)
-        ]
+        untrained = [each for each in trainer.held if each not in trained]
         for taken, reached in trainer.served.items():
             starved = [each for each in untrained if _state(each, taken) is not False]
             sure = [each for each in starved if self._is_surely_starved(each, taken, trainer)]
             request = _ask(taken, [*reached, *sure], trainer.listed_at)
-            if starved := [
-                each for each in starved if each in sure or each in taken.behind or _is_sure(each)
-            ]:
-                request.doubt = Unknown(
-                    starved[0].place, "was not seen to get a gradient", name=starved[0].name
-                )
+            for each in trainer.unseen:
+                request.doubt = Unknown(each.place, "gives the optimizer parameters that are not in view")
+            for each in reversed([each for each in starved if each in taken.behind or _is_sure(each)]):
+                request.doubt = Unknown(each.place, "was not seen to get a gradient", name=each.name)
         for taken in trainer.idle:
-            is_elsewhere = any(
-                taken in other.served for other in self._trainers.values() if other is not trainer
-            )
-            is_anothers = is_elsewhere or any(getattr(leaf, "is_held", False) for leaf in taken.leaves)
-            if taken in trainer.served or not self._fed.isdisjoint(trainer.held):
-                continue
-            if cleared := [each for each in trainer.held if each in taken.reached]:
-                _ask(taken, cleared, trainer.listed_at)
-            elif not is_anothers or not (trainer.served or self._may_be_trained_unseen(trainer, taken)):
+            if taken not in trainer.served and self._is_meant_for(trainer, taken):
                 wanted = [each for each in trainer.held if _state(each, taken) is not False]
                 _ask(taken, wanted or [*trainer.held], trainer.listed_at)
 
-    def _may_be_trained_unseen(self, trainer: _Trainer, taken: Pass) -> bool:
-        return not any(each in taken.behind for each in trainer.held) and not self._sees_all(taken)
+    def _is_meant_for(self, trainer: _Trainer, taken: Pass) -> bool:
+        """Whether a pass that gave an optimizer nothing was its own, and not merely the last to run."""
+        if trainer.unseen or taken.has_strangers or not self._fed.isdisjoint(trainer.held):
+            return False
+        is_used = not trainer.held.keys().isdisjoint(taken.behind)
+        is_served = any(taken in other.served for other in self._trainers.values())
+        if not is_served and not any(getattr(leaf, "is_held", False) for leaf in taken.leaves):
+            return is_used or not trainer.served
+        is_by_hand = trainer is self._trainers.get(None)  # it may only be looking
+        return not (trainer.served or is_by_hand) and (is_used or self._sees_all(taken))
 
     def _sees_all(self, taken: Pass) -> bool:
         return taken.whole_program and not self._m.unseen_code_ran
 
     def _is_surely_starved(self, source: AbstractNode, taken: Pass, trainer: _Trainer) -> bool:
         """It is blamed on the passes that were computed from it, or else on the last."""
-        if not _is_sure(source) or _state(source, taken) is None:
+        if not _is_sure(source) or _state(source, taken) is None or taken.has_strangers:
             return False
         if any(source in each.behind for each in trainer.served):
             return source in taken.behind
@@ -124,10 +124,11 @@ class _Matching:
         """No step is seen to follow, so the sources have to be inferred."""
         weights = [each for each in taken.leaves if each.is_weight]
         behind = [each for each in taken.behind if tensors.is_leaf(each) and each not in taken.frozen]
-        if taken.leaves and not weights and self._trainers:
-            behind = []  # the gradient of an input
+        if taken.has_strangers or (taken.leaves and not weights and self._trainers):
+            behind = []  # it may be for an input, or for a model that is not in view
+        frozen = {} if taken.has_strangers else taken.frozen
         held = [each for each in behind if each in self._held]
-        request = _ask(taken, [*(weights or held or behind or taken.leaves or taken.frozen)], taken.place)
+        request = _ask(taken, [*(weights or held or behind or taken.leaves or frozen)], taken.place)
         request.doubt = Unknown(
             taken.place, "is followed by no step of an optimizer whose parameters are in view"
         )
@@ -153,10 +154,6 @@ def _state(source: AbstractNode, taken: Pass) -> bool | None:
 
 def _is_sure(source: AbstractNode) -> bool:
     return not isinstance(source, Leaf) or not (source.is_exposed or source.may_be_absent)
-
-
-def _is_reached(source: AbstractNode, passes: Iterable[Pass]) -> bool:
-    return any(source in each.reached for each in passes)
 
 
 def _is_derived(tensor: AbstractNode) -> bool:

@@ -71,6 +71,11 @@ def is_leaf(node: AbstractNode) -> bool:
     return node.op is Op.VARIABLE or node.model
 
 
+def may_be_trained(listed: Data) -> bool:
+    """A module lists every unknown object that it holds. Only one that is called can be a module."""
+    return listed.kind is not Kind.UNKNOWN or listed.model or listed.was_called
+
+
 def requires_grad(leaf: AbstractNode) -> bool | None:
     assert isinstance(leaf, Data)
     return leaf.state[REQUIRES_GRAD].truth() if REQUIRES_GRAD in leaf.state else leaf.trainable

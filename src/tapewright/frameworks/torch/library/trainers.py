@@ -27,30 +27,35 @@ class LightningModule(Module):
     def inherited(self, m: Machine, name: str) -> Value:
         if name in (*_INERT, "toggle_optimizer"):
             return Builtin(lambda m, args: NONE)
+        if name == "automatic_optimization":
+            return TRUE
         if name == "manual_backward":
             return Builtin(gradients.backward)
-        if name == "optimizers" and _OPTIMIZERS in self.state:
-            made = self.state[_OPTIMIZERS].elements(m).values
+        if name == "optimizers" and (made := self._optimizers(m)):
             return Builtin(lambda m, args: made[0] if len(made) == 1 else Sequence(made))
         if name in ("device", "dtype", "current_epoch", "global_step"):
             return m.plain()
         return super().inherited(m, name)
 
+    def _optimizers(self, m: Machine) -> list[Value]:
+        if _OPTIMIZERS not in self.state:
+            configured = flatten(self.get(m, "configure_optimizers").call(m, Arguments()))
+            options = (o for e in configured for o in (e.options if isinstance(e, Choice) else [e]))
+            m.write(self, _OPTIMIZERS, Sequence(filter(may_step, options)))
+        return list(self.state[_OPTIMIZERS].elements(m).values)
+
     def fit(self, m: Machine, *, is_supposed: bool = False) -> None:
         for hook in ("setup", "configure_model", "on_fit_start", "on_train_start", "on_train_epoch_start"):
             if self.overrides(m, hook):  # each may freeze a part or free it
                 self.get(m, hook).call(m, Arguments(spread=[m.plain()]))
-        configured = flatten(self.get(m, "configure_optimizers").call(m, Arguments()))
-        options = (o for each in configured for o in (each.options if isinstance(each, Choice) else [each]))
-        optimizers = [each for each in options if may_step(each)]
-        m.write(self, _OPTIMIZERS, Sequence(optimizers))
+        optimizers = self._optimizers(m)
         m.unseen_code_ran = True  # its other hooks, and callbacks
-        is_automatic = (self.state.get("automatic_optimization") or TRUE).truth() is not False
+        is_automatic = self.get(m, "automatic_optimization").truth()
         result = self.get(m, "training_step").call(m, Arguments([data.batch(m)], spread=[m.plain()]))
         loss = _loss_in(m, result)
         if is_automatic and not is_none(loss):
             _descend(m, loss, optimizers, is_supposed=is_supposed)
-        elif not is_supposed:
+        elif is_automatic is False:
             m.own_calls.add(m.at)  # the module's own calls are judged instead
 
 
