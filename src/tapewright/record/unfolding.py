@@ -121,7 +121,7 @@ class Unfolding:
         elif isinstance(value, Call) and not value.bodies:
             node.op, node.unknown = (
                 Op.OTHER,
-                Unknown(node.place, "runs a graph whose inside was not recorded"),
+                Unknown(node.place, "runs a graph whose inside was not recorded", value.hides_variables),
             )
         return node
 

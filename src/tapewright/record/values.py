@@ -129,6 +129,8 @@ class Call(Value):
     arguments: tuple[Value, ...] = ()
     index: int = 0
     loops: bool = False
+    hides_variables: bool = False
+    """It has no bodies, and may have been computed from variables that are not among its parents."""
 
 
 @dataclass(eq=False, repr=False, slots=True)

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from types import ModuleType
-
 import torch
 from torch.utils.data import dataloader
 from torch.utils.data._utils import worker
 
 from tapewright.frameworks.torch.recording.recorder import Recorder
-from tapewright.record.imports import AfterImport
 
 
 def install(recorder: Recorder) -> None:
@@ -18,10 +15,3 @@ def install(recorder: Recorder) -> None:
     recorder.wrap(torch.jit, "trace", recorder.muting)
     recorder.wrap(torch.jit, "trace_module", recorder.muting)
     recorder.wrap(torch.export, "export", recorder.muting)
-
-    def in_keras(module: ModuleType) -> None:
-        if optimizer := getattr(module, "TorchOptimizer", None):
-            recorder.wrap(optimizer, "_backend_apply_gradients", recorder.muting)
-
-    waiting = {"keras.src.backend.torch.optimizers.torch_optimizer": in_keras}
-    recorder.patches.enter_context(AfterImport(waiting))

@@ -23,11 +23,11 @@ from tapewright.record.values import Value
 def install(recorder: Recorder) -> None:
     hooks = _Hooks(recorder)
     # Beneath `Function.apply`, which a program may have bound to a name before the recording began.
-    wrapper = hooked(apply_unseen, hooks.apply)
+    wrapper = hooked(_apply, hooks.apply)
     recorder.patches.replace(_SingleLevelFunction, "apply", classmethod(wrapper))
 
 
-def apply_unseen(function: Any, *args: Any, **kwargs: Any) -> Any:
+def _apply(function: Any, *args: Any, **kwargs: Any) -> Any:
     return super(_SingleLevelFunction, function).apply(*args, **kwargs)
 
 

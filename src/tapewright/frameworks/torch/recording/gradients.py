@@ -18,9 +18,10 @@ from tapewright.frameworks.torch.recording.optimizers import Optimizers
 from tapewright.frameworks.torch.recording.passes import Pass
 from tapewright.frameworks.torch.recording.recorder import GRAD_MODE, Recorder
 from tapewright.frameworks.torch.recording.steps import Steps
+from tapewright.frameworks.torch.recording.tags import Leaf
 from tapewright.record.positions import Stack
 from tapewright.record.stacks import Here
-from tapewright.record.values import GRADIENT, TOTAL, Gradient, Value, Variable, now
+from tapewright.record.values import GRADIENT, TOTAL, Call, Gradient, Value, Variable, now
 
 
 def install(recorder: Recorder) -> None:
@@ -78,6 +79,7 @@ class _Hooks:
         return self._stacks[key]
 
     def _ended(self, taken: Pass) -> None:
+        _drop_hidden_cuts(taken)
         with self._dispatcher.lock:
             self._steps.add(taken)
         for watch in self._recorder.after_backward:
@@ -95,7 +97,8 @@ class _Hooks:
         sources = [each for trainer in likely for each in held[trainer]]
         if not held:
             leaves = self._recorder.tags.leaves()
-            leaves = [leaf for leaf in leaves if leaf in behind] or leaves
+            recent = {parent for value in taken.recording.nodes for parent in value.parents}
+            leaves = [e for e in leaves if e in behind] or [e for e in leaves if e in recent] or leaves
             sources = [self._steps.source(leaf, leaf.tensor) for leaf in leaves]
         sources = [each for each in sources if each.trainable] or sources
         event = taken.event(self._recorder, [replace(each, missing=True) for each in sources])
@@ -164,3 +167,18 @@ def _is_the_programs(outputs: list[Value], helper: Stack) -> bool:
             pending += set(value.parents) - seen
             seen.update(value.parents)
     return False
+
+
+def _drop_hidden_cuts(taken: Pass) -> None:
+    """A compiled graph lists every weight that it reads, also one to which it passes no gradient."""
+    for call in [value for value in taken.reached if type(value) is Call]:
+        lost = {each for each in call.parents if isinstance(each, Leaf) and each.is_live and _has_none(each)}
+        if lost:
+            call.parents = tuple(each for each in call.parents if each not in lost)
+            taken.leaves = [each for each in taken.leaves if each not in lost]
+            taken.reached -= lost
+
+
+def _has_none(leaf: Leaf) -> bool:
+    tensor = leaf.tensor
+    return tensor is not None and tensor.grad is None and not tensor._post_accumulate_grad_hooks

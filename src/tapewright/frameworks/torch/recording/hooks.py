@@ -23,6 +23,7 @@ from tapewright.frameworks.torch.recording import (
     threads,
     transfers,
     transforms,
+    under_keras,
 )
 from tapewright.frameworks.torch.recording.recorder import Recorder
 
@@ -42,6 +43,7 @@ _OTHERS: dict[str, Callable[[Recorder], None]] = {
     "other threads": threads.install,
     "past a `DataLoader`": chores.install,
     "past `torch.compile`": compiled.install,
+    "under a library's own optimizers": under_keras.install,
     "without disturbing the program": discretion.install,
     "the numbers of a step": judging.install,
     "what changes from step to step": lifetimes.install,
