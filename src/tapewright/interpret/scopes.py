@@ -8,6 +8,8 @@ from typing import cast
 from tapewright.interpret.core import Machine, Value
 from tapewright.interpret.symbols import UNDECLARED, Symbol
 
+_MOST_STARS = 50  # a catalogue of models imports hundreds, and one unknown name would load them all
+
 
 class Deferred(Value):
     """An import or a definition, which is followed only if its name is used."""
@@ -39,7 +41,8 @@ class Scope(Value):
         if holder := self.holder(name):
             value = holder.state[name]
             return value.resolve(m) if isinstance(value, Deferred) else value
-        modules = (star.resolve(m) for star in self.globals.starred if depth and not hasattr(builtins, name))
+        stars = self.globals.starred if len(self.globals.starred) <= _MOST_STARS else ()
+        modules = (star.resolve(m) for star in stars if depth and not hasattr(builtins, name))
         found = (module.find(m, name, depth - 1) for module in modules if isinstance(module, Scope))
         return next(filter(None, found), None)
 

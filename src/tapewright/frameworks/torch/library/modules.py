@@ -50,19 +50,22 @@ class Module(Instance):
 
     def parts(self) -> list[Part]:
         """Itself and all that is registered in it: modules, parameters, and unknown objects that may be."""
-        found: dict[Value, Part] = {}
-        pending = [Part("", self, True)]
+        found: list[Part] = []
+        pending, seen = [Part("", self, True)], set[Value]()
         while pending:
             path, value, is_sure = part = pending.pop()
+            if value in seen:
+                continue
+            seen.add(value)
             if isinstance(value, Choice):
                 pending += (Part(path, option, False) for option in value.options)
             elif isinstance(value, Data) and value.op is Op.CHOICE and value.kind is not Kind.TENSOR:
                 pending += (Part(path, each, False) for each in value.inputs if isinstance(each, Data))
-            elif value not in found and _may_register(value):
-                found[value] = part
+            elif _may_register(value):
+                found.append(part)
                 inner = reversed([*value.held()]) if isinstance(value, Module) else ()
                 pending += (Part(path + each.path, each.value, is_sure and each.is_sure) for each in inner)
-        return list(found.values())
+        return found
 
     def modules(self) -> list[Module]:
         return [part.value for part in self.parts() if isinstance(part.value, Module)]
