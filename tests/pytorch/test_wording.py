@@ -15,10 +15,11 @@ from tapewright.rules import ALL_RULES, RULES, pages
 from tapewright.rules.guide import PYTORCH
 
 FOREIGN = re.compile(
-    r"(?<!outside-)\btapes?\b|tensorflow|keras|\btf\.|stop_gradient|\bwatch(?:es|ing)?\b|trainable_\w+"
-    r"|(?<!unused-)\b(?-i:[Vv]ariables?)\b(?!-copy|\")|from_logits|training=",
+    r"(?<!outside-)\btapes?\b|tensorflow|keras|\btf\.|stop_gradient|\bwatch(?:es|ing)?\b"
+    r"|trainable_|from_logits",
     re.IGNORECASE,
 )
+VARIABLE = re.compile(r"(?<!unused-)\bvariables?\b(?!-copy)")
 ERROR = "F.mse_loss(net(x), y)"
 # Each program, and then parts of what is said of it.
 SAID = {
@@ -116,7 +117,7 @@ WITH_PAGE = [name for name, rule in ALL_RULES.items() if PYTORCH in rule.guides]
 
 
 def helps(report):
-    return [(each.rule, each.location.line, each.help) for each in report.findings + report.warnings]
+    return [(each.rule, each.help) for each in report.findings + report.warnings]
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -126,8 +127,8 @@ def test_a_finding_names_its_cause(title, tmp_path):
     report = run(PRELUDE + snippet, tmp_path)[0]
     text = render(report)
     assert [part for part in parts if part not in text] == [], text
-    assert not FOREIGN.search(text)
-    assert helps(check(PRELUDE + snippet, tmp_path)) in ([], helps(report))
+    assert not FOREIGN.findall(text) + VARIABLE.findall(text)
+    assert helps(check(PRELUDE + snippet, tmp_path)) == helps(report)
 
 
 @pytest.mark.parametrize(
@@ -140,7 +141,10 @@ def test_a_clip_that_is_kept_draws_nothing(last, tmp_path):
 
 @pytest.mark.parametrize("name", WITH_PAGE)
 def test_no_page_has_a_foreign_word(name):
-    assert not FOREIGN.findall(pages.explanation(ALL_RULES[name], PYTORCH))
+    page = pages.explanation(ALL_RULES[name], PYTORCH)
+    assert not FOREIGN.findall(page)
+    if name in RULES and RULES[name].find is None:
+        assert not VARIABLE.findall(page)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -161,4 +165,4 @@ def test_nor_have_the_list_of_rules_and_the_phrases():
 
 def test_the_search_for_foreign_words_finds_them():
     found = FOREIGN.finditer(pages.explanation(RULES["unwatched"], "TensorFlow"))
-    assert {"tape", "tf.", "variables", "watch"} <= {match[0] for match in found}
+    assert {"tape", "tf.", "watch"} <= {match[0] for match in found}

@@ -9,6 +9,7 @@ from tapewright.rules.guide import PYTORCH
 from tapewright.rules.phrases import Phrases
 
 _STRAIGHT_THROUGH = "keep the value but pass the gradient with `x + (hard - x).detach()`"
+_SOFTMAX = "use `softmax` of the values (negated for a minimum), or a loss on logits"
 _DISCRETE = "train on the `log_prob` of the draw, or use `F.gumbel_softmax`"
 
 PHRASES = Phrases(
@@ -25,8 +26,8 @@ PHRASES = Phrases(
     straight_through=_STRAIGHT_THROUGH,
     smooth_function="`torch.tanh`",
     stand_ins={
-        Op.ARGMAX: "use `softmax` of the values (negated for a minimum), or a loss on logits",
-        Op.MAX: "use its values and not its indices, or a `softmax` of the input",
+        Op.ARGMAX: _SOFTMAX,
+        Op.MAX: _SOFTMAX,
         Op.SAMPLE: f"draw with `rsample()`. For a discrete choice, {_DISCRETE}",
         Op.HISTOGRAM: "count softly, with a smooth kernel around each bin's centre",
         Op.COMPARE: "use a soft step such as `torch.sigmoid((a - b) / width)`, or a loss on the values",
