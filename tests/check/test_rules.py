@@ -24,8 +24,8 @@ def rules_in(report):
 
 def rules_when_run(source, path):
     path.write_text(source)
-    # PyTorch refuses a loss that nothing leads back from.
-    with trace() as report, suppress(RuntimeError) if path.stem == "bad" else nullcontext():
+    # PyTorch refuses a loss that nothing leads back from, and an optimizer with nothing to train.
+    with trace() as report, suppress(RuntimeError, ValueError) if path.stem == "bad" else nullcontext():
         runpy.run_path(str(path))
     return rules_in(report)
 

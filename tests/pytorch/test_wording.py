@@ -131,6 +131,16 @@ def test_a_finding_names_its_cause(title, tmp_path):
     assert helps(check(PRELUDE + snippet, tmp_path)) == helps(report)
 
 
+def test_an_update_by_hand_is_not_told_to_leave_no_grad(tmp_path):
+    source = (
+        "import torch\nw = torch.ones(3, requires_grad=True)\nfor _ in range(2):\n"
+        "    (w**2).sum().backward()\n    with torch.no_grad():\n        w = w - 0.1 * w.grad"
+    )
+    for report in (run(source, tmp_path)[0], check(source, tmp_path)):
+        (finding,) = report.findings
+        assert (finding.location.line, "in place" in finding.help) == (6, True)
+
+
 @pytest.mark.parametrize(
     "last", ["p.grad.clamp_(-1, 1)", "p.grad = p.grad.clamp(-1, 1)", "print(p.grad.clamp(-1, 1))"]
 )
@@ -151,7 +161,7 @@ def test_no_page_has_a_foreign_word(name):
 @pytest.mark.parametrize("name", [name for name in WITH_PAGE if name in RULES])
 def test_nor_has_the_report_on_its_example(name, tmp_path):
     (path := tmp_path / "bad.py").write_text(RULES[name].guides[PYTORCH].bad)
-    with trace() as report, suppress(RuntimeError):
+    with trace() as report, suppress(RuntimeError, ValueError):
         runpy.run_path(str(path))
     assert helps(report)
     for format in (Format.FULL, Format.HTML, Format.SARIF):

@@ -6,11 +6,23 @@ import ast
 from collections.abc import Iterable
 
 from tapewright.graph import GradientCall, Node, Op, Source
-from tapewright.source.places import NOWHERE, Place
+from tapewright.source.places import NOWHERE, Place, last_name
 
 
 def of_target(call: GradientCall) -> str:
     return call.target_argument.quoted if call.target_argument else "the loss"
+
+
+def list_of_sources(call: GradientCall) -> Place | None:
+    """Where it is written out. A program that only reads the gradients after the call has none."""
+    listed = call.sources_argument
+    if (
+        listed
+        and call.implies_sources
+        and (listed.node is call.place.node or last_name(listed.node) == "grad")
+    ):
+        return None
+    return listed
 
 
 def of_source(call: GradientCall, source: Source) -> str:
@@ -22,7 +34,7 @@ def of_source(call: GradientCall, source: Source) -> str:
 
 def as_written(call: GradientCall, source: Source) -> Place | None:
     """The expression among the call's arguments that is just this source."""
-    listed = call.sources_argument
+    listed = list_of_sources(call)
     if listed is None or source not in call.sources:
         return None
     items = listed.node.elts if isinstance(listed.node, ast.List | ast.Tuple) else [listed.node]

@@ -39,6 +39,9 @@ class Phrases(NamedTuple):
     keep_result: str
     unfreeze: str
     all_weights: str
+    no_weights: str
+    """What is wrong where the program lists no sources itself, and there are none."""
+    get_weights: str
     for_probabilities: Mapping[Taker, str]
     """What to do when one of these is given probabilities and expects logits."""
     for_logits: Mapping[Taker, str]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from tapewright.analysis import Fault, Flow
@@ -19,20 +19,12 @@ class RuleText:
     name: str
     summary: str
     """One sentence, in no framework's words."""
-    guides: Mapping[str, Guide] = field(default_factory=dict)
+    guides: Mapping[str, Guide]
     """For each framework to which the rule applies."""
 
-    # The short form of a rule that has a guide for TensorFlow alone.
-    explanation: str = ""
-    remedies: tuple[str, ...] = ()
-    example: str = ""
-    needs_running: bool = False
-
-    def __post_init__(self) -> None:
-        if self.example:
-            guide = Guide(self.explanation, self.remedies, self.example, needs_running=self.needs_running)
-            self.guides = {**self.guides, TENSORFLOW: guide}
-        self.remedies = self.remedies_for(TENSORFLOW)
+    @property
+    def remedies(self) -> tuple[str, ...]:
+        return self.remedies_for(TENSORFLOW)
 
     def summary_for(self, framework: str | None) -> str:
         guide = self.guides.get(framework or "")

@@ -28,7 +28,7 @@ class Wording:
         self.listed = f"the {phrases.sources}"
         """Where the program lists what it trains."""
         if flow.call.implies_sources:
-            self.listed = "the optimizer" if flow.call.sources_argument else "the update"
+            self.listed = "the optimizer" if names.list_of_sources(flow.call) else "the update"
 
     def finding(self, fault: Fault, words: Words, level: Level) -> Finding:
         location = fault.place.location
@@ -67,9 +67,8 @@ class Wording:
             return f"{len(sources)} of {len(call.sources)} {kind}"
         # Reading the source does not show how many variables a layer has.
         is_whole_list = not call.observed and set(call.sources) <= set(sources)
-        return (
-            call.sources_argument.quoted if is_whole_list and call.sources_argument else self.names(sources)
-        )
+        listed = names.list_of_sources(call)
+        return listed.quoted if is_whole_list and listed else self.names(sources)
 
     def _headline(self, fault: Fault) -> str:
         if fault.symptom == "silent":

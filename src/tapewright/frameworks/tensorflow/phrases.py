@@ -36,6 +36,8 @@ PHRASES = Phrases(
     keep_result="keep the result, as in `array = array.write(i, x)`",
     unfreeze="set `trainable = True` again before this model's own step; Keras 3 reads the flag then",
     all_weights="`model.trainable_variables`",
+    no_weights="the model has no trainable weights",
+    get_weights="give it a layer with weights, or unfreeze one",
     for_probabilities={
         Taker.LOSS: "remove the activation, or pass the values from before it",
         Taker.SWITCHED_LOSS: "set `from_logits=False`, or remove the activation",

@@ -92,6 +92,12 @@ def unrecorded(fault: Fault, scene: Scene) -> Words:
             "this ran with gradients off, or before this step's forward pass",
             "compute it at every step with gradients on, and use that result.",
         )
+    if _rebinds_by_gradient(fault.place):
+        return Words(
+            "this makes a new tensor, which does not require grad",
+            "update the tensor in place, as with `-=`, so that it stays the same leaf.",
+            [(pause, "gradients are off here")],
+        )
     if isinstance(pause.parent, ast.withitem) or isinstance(pause.node, ast.With):
         return Words(
             "this runs with gradients off",
@@ -106,6 +112,14 @@ def unrecorded(fault: Fault, scene: Scene) -> Words:
             story,
         )
     return _paused_by_call(pause)._replace(story=story)
+
+
+def _rebinds_by_gradient(work: Place) -> bool:
+    """As in `w = w - rate * w.grad`."""
+    match work.statement.node:
+        case ast.Assign([target], value):
+            return f"{ast.unparse(target)}.grad" in map(ast.unparse, ast.walk(value))
+    return False
 
 
 def _paused_by_call(call: Place) -> Words:

@@ -46,6 +46,8 @@ PHRASES = Phrases(
     keep_result="keep the result, or use the form whose name ends in `_`",
     unfreeze="call `requires_grad_(True)` on the model before its own step",
     all_weights="`model.parameters()`",
+    no_weights="this optimizer is given no parameters",
+    get_weights="check that the model has some that are not frozen. `parameters()` can be read only once",
     for_probabilities={
         Taker.LOSS: "remove the activation, or pass the values from before it",
         Taker.SWITCHED_LOSS: "tell the loss that it gets probabilities, or remove the activation",

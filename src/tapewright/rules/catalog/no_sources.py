@@ -1,10 +1,10 @@
 from collections.abc import Iterator
 
-from tapewright.analysis import Fault, Flow
+from tapewright.analysis import Fault, Flow, names
 from tapewright.analysis.intent import runs_with_each
 from tapewright.analysis.lines import Lines
 from tapewright.graph.facts.layers import Untracked
-from tapewright.rules.guide import TENSORFLOW, Guide
+from tapewright.rules.guide import PYTORCH, TENSORFLOW, Guide
 from tapewright.rules.rule import Rule
 from tapewright.rules.wording import Wording, Words
 
@@ -14,9 +14,11 @@ def describe(fault: Fault, wording: Wording) -> Words:
     if call.frozen_at:
         label = "this freezes the model, and it is still frozen when it should train"
         return Words(label, f"{wording.phrases.unfreeze}.", headline=headline)
-    if call.sources_argument is None:
-        help = "give it a layer with weights, or unfreeze one."
-        return Words("the model has no trainable weights", help, headline=headline)
+    if call.implies_sources and call.target_argument and not names.list_of_sources(call):
+        help = f"compute it from the {wording.variables}, and update those only in place."
+        return Words(f"{wording.target} leads back to no {wording.phrases.variable}", help, headline=headline)
+    if call.sources_argument is None or call.implies_sources:
+        return Words(wording.phrases.no_weights, f"{wording.phrases.get_weights}.", headline=headline)
     if wording.flow.other_weights and runs_with_each(fault.place, call.place):
         label = "this list is empty until the model's first call has built its weights"
         help = "read it after the forward pass, or build the model first."
@@ -32,6 +34,33 @@ def find(flow: Flow) -> Iterator[Fault]:
         place = call.frozen_at.statement if call.frozen_at else Lines(call).list_read()
         yield Fault(RULE.name, "none" if call.scope else "silent", place, [])
 
+
+FOR_PYTORCH = Guide(
+    summary="There is nothing to train: an optimizer is given no parameters.",
+    explanation="""
+        PyTorch raises "optimizer got an empty parameter list". `model.parameters()` is a generator, so it is
+        empty once it has been read. A filter on `requires_grad` leaves nothing of a model that is frozen.
+
+        Where the layers are there and the model does not list them, the rule is `unregistered`.
+    """,
+    remedies=(
+        "Call `model.parameters()` again for the optimizer, or keep `list(model.parameters())`.",
+        "Unfreeze what is to be trained before the optimizer is built.",
+    ),
+    example="""
+          import torch
+
+          model = torch.nn.Linear(3, 1)
+        - parameters = model.parameters()
+        + parameters = list(model.parameters())
+          print(sum(parameter.numel() for parameter in parameters))
+          optimizer = torch.optim.SGD(parameters, lr=0.1)
+
+          model(torch.ones(4, 3)).square().mean().backward()
+          optimizer.step()
+    """,
+    needs_running=True,
+)
 
 FOR_TENSORFLOW = Guide(
     summary="There is nothing to train: the list of variables is empty.",
@@ -64,7 +93,7 @@ FOR_TENSORFLOW = Guide(
 RULE = Rule(
     name="no-sources",
     summary="There is nothing to train: the list of weights is empty.",
-    guides={TENSORFLOW: FOR_TENSORFLOW},
+    guides={PYTORCH: FOR_PYTORCH, TENSORFLOW: FOR_TENSORFLOW},
     describe=describe,
     find=find,
 )

@@ -34,7 +34,7 @@ def describe(fault: Fault, wording: Wording) -> Words:
             used = names.listing(f"`{names.of_node(node)}`" for node in wording.flow.other_weights)
             label = f"{target} is not computed from these {variables}" + f", but from {used}" * bool(used)
             help = f"compute the loss with the model that you train, or ask for the {variables} that it uses."
-            if call.implies_sources and call.sources_argument:
+            if call.implies_sources and names.list_of_sources(call):
                 help = f"give the optimizer the {variables} that the loss uses, after the model is complete."
             return Words(label, help)
         case Cause.FLOW_ENDS:
