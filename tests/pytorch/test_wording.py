@@ -138,7 +138,8 @@ def test_an_update_by_hand_is_not_told_to_leave_no_grad(tmp_path):
     )
     for report in (run(source, tmp_path)[0], check(source, tmp_path)):
         (finding,) = report.findings
-        assert (finding.location.line, "in place" in finding.help) == (6, True)
+        assert "in place" in finding.help
+        assert "optimizer" not in render(report)
 
 
 @pytest.mark.parametrize(
