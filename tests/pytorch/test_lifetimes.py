@@ -1,10 +1,14 @@
 """What happens to gradients, weights, optimizers and modes from one step to the next."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
-from pytorch.harness import ran
+from corpus.programs import check
+from pytorch.harness import program, ran
+
+import tapewright
 
 
 def snippets(topic):
@@ -18,6 +22,20 @@ SNIPPETS = {title: code for topic in TOPICS for title, code in snippets(topic).i
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
+def traced(snippet, folder):
+    """For a program that takes no gradient."""
+    (path := folder / "program.py").write_text(program(snippet).source)
+    with tapewright.trace() as report:
+        runpy.run_path(str(path))
+    return report
+
+
+def outline(report):
+    return [
+        (each.rule, each.level, each.location.line, each.help) for each in report.findings + report.warnings
+    ]
+
+
 def assert_words(report, code):
     """`# says:` gives a part of the headline, the label or the help, and `# level:` the level."""
     for found in report.findings + report.warnings:
@@ -27,5 +45,63 @@ def assert_words(report, code):
 
 
 @pytest.mark.parametrize("title", SNIPPETS)
-def test_run(title, tmp_path):
-    assert_words(ran(SNIPPETS[title], tmp_path), SNIPPETS[title])
+def test_run_and_check_agree(title, tmp_path):
+    code = SNIPPETS[title]
+    seen, read = ran(code, tmp_path), check(program(code).source, tmp_path)
+    assert_words(seen, code)
+    if "# check: needs the values" in code:
+        assert outline(read) == []
+    elif "# check: has other words" in code:
+        assert outline(read)[0][:3] == outline(seen)[0][:3]
+    else:
+        assert outline(read) == outline(seen)
+
+
+def test_steps_with_no_backward_pass(tmp_path):
+    report = traced(
+        """
+        for _ in range(8):
+            F.mse_loss(net(x), y).backward
+            sgd.step()
+        """,
+        tmp_path,
+    )
+    (found,) = report.findings
+    assert (found.rule, found.help) == ("never-updated", "write `backward()`.")
+    assert found.location.text.strip().endswith(".backward")
+
+
+def test_steps_that_only_draw_a_schedule(tmp_path):
+    report = traced("for _ in range(9): sgd.step()", tmp_path)
+    assert report.findings + report.warnings + report.sites == []
+
+
+def test_a_model_whose_layers_are_all_hidden(tmp_path):
+    report = traced(
+        """
+        class Model(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.layers = [nn.Linear(3, 1)]
+
+        model = Model()
+        try:
+            torch.optim.Adam(model.parameters())
+        except ValueError:
+            pass
+        """,
+        tmp_path,
+    )
+    (found,) = report.findings
+    assert (found.rule, found.help) == ("unregistered", "use `nn.ModuleList`.")
+
+
+def test_a_second_session_takes_over_a_training(tmp_path):
+    (path := tmp_path / "program.py").write_text(program("").source)
+    names = runpy.run_path(str(path))
+    for _ in range(2):
+        with tapewright.trace() as report:
+            for _ in range(9):
+                names["descend"](names["sgd"], (names["net"](names["x"]) - names["y"]).square().mean())
+        assert report.findings + report.warnings == []
+        assert [site.verdict for site in report.sites] == ["reaches"]

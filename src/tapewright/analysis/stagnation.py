@@ -77,13 +77,13 @@ def stagnations(flow: Flow) -> Iterator[Stagnation]:
         reason = Reason.HURRIED if callee_name(place.node) == "step" else Reason.SPENT
         yield Stagnation(reason, place, spent.update, steps=spent.steps)
     for ending in call.facts_of(Ending):
-        if ending.steps >= _FEWEST_STEPS:
+        if ending.steps is None or ending.steps >= _FEWEST_STEPS:
             untracked = {fact.variable for fact in call.facts_of(Untracked)}
             old = {node: fate for node, fate in ending.fates.items() if node.is_weight and not fate.is_late}
             untouched = {node for node, fate in old.items() if fate.is_untouched} - untracked
             found = (_unstepped if call.implies_sources else _unapplied)(flow, ending, untouched)
             found = found or _left_out(flow, untouched) or _unsynced(flow, ending)
-            yield from [found._replace(steps=ending.steps)] if found else ()
+            yield from [found._replace(steps=ending.steps or 0)] if found else ()
 
 
 def _futile(flow: Flow, futile: FutileUpdate) -> Iterator[Stagnation]:

@@ -13,6 +13,7 @@ from tapewright.graph.facts.layers import Effect, Slip, WrongSwitch
 from tapewright.source.places import NOWHERE, Place, callee_name
 from tapewright.source.statements import uncalled
 
+DROPOUTS = ("dropout", "dropout1d", "dropout2d", "dropout3d", "alpha_dropout", "feature_alpha_dropout")
 _SCORES = re.compile(r"eq|equal|\w*(_loss|accuracy|entropy|_error|_score|_logits)")
 _ADVICE = {
     Slip.LEFT_OFF: "call `train()` on the model before it trains again",

@@ -26,7 +26,8 @@ class Fate:
 class Ending:
     """The program has run to its end."""
 
-    steps: int
+    steps: int | None
+    """None where it was only read."""
     fates: dict[Node, Fate]
     has_trained: bool
     """Some optimizer made an update, of whatever weights."""

@@ -144,6 +144,12 @@ _WORDS = {
         "so this target moves with every update",
     ),
 }
+_LABELS_WITHOUT_A_COUNT = {
+    Reason.LEFT_OUT: "this list leaves out {weights}",
+    Reason.NEVER_STEPS: "the optimizer of these weights never steps",
+    Reason.LOST_STEP: "this computes new values, and they never reach the variables",
+    Reason.NEVER_SYNCED: "nothing ever changes the weights behind this target",
+}
 _OUTCOMES = {
     Reason.LEFT_OUT: "so no gradient is taken for it",
     Reason.ADDED_LATER: "so a part of these gradients is never applied",
@@ -165,6 +171,8 @@ def describe(fault: NeverUpdated, wording: Wording) -> Words:
         text.format(weights=found.names, steps=found.steps, rate=f"{found.rate or 0:.3g}")
         for text in _WORDS[found.reason]
     )
+    if not found.steps and found.reason in _LABELS_WITHOUT_A_COUNT:
+        label = _LABELS_WITHOUT_A_COUNT[found.reason].format(weights=found.names)
     outcome = _OUTCOMES.get(found.reason, "so these gradients train nothing")
     if found.reason is Reason.LEFT_OUT and wording.call.implies_sources:
         outcome = _OUTCOMES[Reason.ADDED_LATER]
@@ -193,6 +201,8 @@ FOR_PYTORCH = Guide(
         sync is not yet due. Give a random layer that is meant to stay `requires_grad_(False)`.
 
         `run` reports these when the program ends, and not if `--max-steps` ends it. It needs 8 steps.
+        `check` finds weights that are left out or never stepped, and a target that is never synced or is an
+        alias, in a script that writes to no weight by hand.
     """,
     remedies=(
         "Make the optimizer last: after every layer is in place, and after any copy of the model.",
@@ -211,7 +221,6 @@ FOR_PYTORCH = Guide(
               (head(body(torch.ones(4, 3))) - 1).square().mean().backward()
               optimizer.step()
     """,
-    needs_running=True,
 )
 
 FOR_TENSORFLOW = Guide(

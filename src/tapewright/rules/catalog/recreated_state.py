@@ -120,7 +120,6 @@ FOR_PYTORCH = Guide(
               model(torch.ones(4, 3)).square().mean().backward()
               optimizer.step()
     """,
-    needs_running=True,
 )
 
 FOR_TENSORFLOW = Guide(

@@ -78,6 +78,7 @@ FOR_PYTORCH = Guide(
         These are not reported: several `backward` calls that share one step; gradients that are cleared
         by hand, decayed or replaced; a pass whose gradients the program reads or hooks; a batch that is
         skipped now and then. `run` needs 3 steps, and reports passes that are dropped when the program ends.
+        `check` judges PyTorch's own optimizers, in a script that reads no `.grad`, and does not find leaks.
     """,
     remedies=(
         "Keep the order `zero_grad()`, `backward()`, `step()`, with the same optimizer at both ends.",
@@ -95,7 +96,6 @@ FOR_PYTORCH = Guide(
               loss.backward()
               optimizer.step()
     """,
-    needs_running=True,
 )
 
 RULE = Rule(

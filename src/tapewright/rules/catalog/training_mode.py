@@ -165,7 +165,6 @@ FOR_PYTORCH = Guide(
               with torch.no_grad():
                   score = model(torch.zeros(4, 3)).square().mean()
     """,
-    needs_running=True,
 )
 
 FOR_TENSORFLOW = Guide(

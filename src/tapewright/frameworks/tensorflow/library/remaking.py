@@ -7,8 +7,9 @@ from collections.abc import Iterator
 
 from tapewright.graph import GradientCall, Op
 from tapewright.graph.facts.lifetimes import RemadeOptimizer, RemadeWeights
+from tapewright.interpret import remaking
 from tapewright.source import changes, repetition
-from tapewright.source.places import Place, callee_name
+from tapewright.source.places import Place
 from tapewright.source.traced import RUNS_ONCE
 
 _WITH_STATE = "adadelta adafactor adagrad adam adamax adamw ftrl lamb lion muon nadam rmsprop"
@@ -37,23 +38,8 @@ def remade_weights(call: GradientCall) -> Iterator[RemadeWeights]:
 
 def remade_optimizer(made: Place, kind: str, used: Place, call: GradientCall) -> Iterator[RemadeOptimizer]:
     """`used` makes one step, or one pass over the data, with the optimizer that was made there."""
-    if kind.lower() not in _WITH_STATE.split() and not (kind == "SGD" and _has_momentum(made)):
-        return
-    loops = repetition.loops_of(used)
-    if not loops or not repetition.is_long(loops[-1], 3) or not repetition.runs_every_turn(made, loops[-1]):
-        return
-    weights = [call.graph.sources[source] for source in call.sources]
-    carry_on = all(
-        each.op is Op.VARIABLE and loops[-1] not in repetition.loops_of(each.place) for each in weights
-    )
-    # Any copying of weights may start each turn afresh, and a loop over anything but a count may be a sweep.
-    is_count = (
-        not isinstance(loops[-1], ast.For) or callee_name(loops[-1].iter) == "range" or used is call.place
-    )
-    documents = {each.document for place in (made, used) for each in place.stack}
-    is_staged = any(changes.stores(document, "trainable") for document in documents)
-    if weights and carry_on and is_count and not is_staged and not changes.weight_copies(documents):
-        yield RemadeOptimizer(made)
+    if kind.lower() in _WITH_STATE.split() or (kind == "SGD" and _has_momentum(made)):
+        yield from remaking.remade_optimizer(made, used, call, freezes="trainable")
 
 
 def _has_momentum(made: Place) -> bool:

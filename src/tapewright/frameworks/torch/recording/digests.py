@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from tapewright.frameworks.torch.recording import internals
+from tapewright.frameworks.torch.recording import internals, numbers
 
 _SAMPLES = 64
 _TYPES = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
@@ -14,8 +14,8 @@ _TYPES = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 
 def _numbers_of(weight: Any) -> Any:
     """In a row. None for one that is gone, or whose numbers are not simply there."""
-    is_plain = type(weight) in (torch.Tensor, torch.nn.Parameter) and weight.layout is torch.strided
-    if not is_plain or weight.is_meta or weight.dtype not in _TYPES or weight.is_nested:
+    is_plain = type(weight) in (torch.Tensor, torch.nn.Parameter) and numbers.is_plain(weight)
+    if not is_plain or weight.dtype not in _TYPES or numbers.is_overheard():
         return None
     try:
         has_numbers = weight.numel() and weight.untyped_storage().size()  # sharding frees the storage

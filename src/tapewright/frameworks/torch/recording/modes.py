@@ -17,13 +17,12 @@ from tapewright.frameworks.torch.recording.recorder import Operation, Recorder
 from tapewright.frameworks.torch.recording.steps import Steps
 from tapewright.frameworks.torch.recording.tags import Leaf
 from tapewright.frameworks.torch.recording.trainers import Trainer
-from tapewright.frameworks.torch.switches import Run, wrong_switches
+from tapewright.frameworks.torch.switches import DROPOUTS, Run, wrong_switches
 from tapewright.graph.facts.layers import Effect
 from tapewright.record.noticeboard import Noticeboard
 from tapewright.record.positions import Stack
 from tapewright.record.values import Value, now
 
-_DROPOUTS = ("dropout", "dropout1d", "dropout2d", "dropout3d", "alpha_dropout", "feature_alpha_dropout")
 _MOST_RUNS = 2_048
 _TRIES = 6
 """Steps at which a run's result is looked for behind the loss."""
@@ -59,7 +58,7 @@ class Modes(Noticeboard):
         self._watched: dict[tuple[object, ...], _Watched] = {}
         self._results: dict[_Watched, weakref.ref[Value]] = {}
         recorder.wrap(nn.Module, "train", self._switching)
-        for name in _DROPOUTS:
+        for name in DROPOUTS:
             recorder.watchers[name].append(partial(self._ran, Effect.DROPOUT))
         recorder.watchers["batch_norm"].append(partial(self._ran, Effect.STATISTICS))
         self._steps.after_step.append(self._stepped)
