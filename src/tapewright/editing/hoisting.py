@@ -136,8 +136,11 @@ class Hoist(ABC):
         edits += file.insert_before(statement, self._setting(f"self.{name}", file.code(rate))) if rate else []
         code = f"self.{name} = {file.splice(made, {rate: _UNSET} if rate else {})}"
         # Layers are listed in the order of their use, and after whatever they read.
+        used = (
+            applied if isinstance(applied := file.parents[made], ast.Call) and applied.func is made else made
+        )
         later = {
-            ast.unparse(c.func) for c in syntax.calls(method) if file.extent(c)[1] > file.extent(made)[1]
+            ast.unparse(c.func) for c in syntax.calls(method) if file.extent(c)[1] > file.extent(used)[1]
         }
         for index, each in enumerate(constructor.body):
             is_ready = not any(

@@ -25,7 +25,7 @@ _DECISIONS = (steps.reparameterise, steps.train_on_scores, steps.pass_straight_t
 
 # The other rules have none. Wiring in an unused layer or choosing an initialiser is a matter of design.
 REMEDIES: Mapping[str, Sequence[Callable[[Fault], Iterator[Proposal]]]] = {
-    "stop-gradient": [copies.drop_stop],
+    "stop-gradient": [copies.drop_stop, copies.read_the_parameters],
     "host-escape": [host.stay_in_pytorch],
     "variable-copy": [copies.drop_new_leaf, copies.drop_wrapper],
     "no-gradient-op": [*_DECISIONS],
@@ -41,16 +41,19 @@ REMEDIES: Mapping[str, Sequence[Callable[[Fault], Iterator[Proposal]]]] = {
     "unwatched": [
         leaves.keep_a_leaf,
         leaves.wrap_last,
+        leaves.require_gradient_earlier,
         leaves.require_gradient_first,
         leaves.unfreeze_what_is_stepped,
     ],
     "wrong-sources": [parameters.make_optimizer_later, parameters.give_the_trained_model],
-    "unused-variable": [parameters.make_optimizer_later],
+    "unused-variable": [parameters.make_optimizer_later, leaves.require_gradient_earlier],
     "no-sources": [parameters.register_layers],
     "unregistered": [parameters.register_layers, leaves.wrap_last],
     "never-updated": [
         clearing.add_step,
+        leaves.step_in_place,
         parameters.make_optimizer_later,
+        parameters.give_the_trained_model,
         parameters.add_the_rest,
         targets.keep_target_apart,
         targets.sync_the_other_way,

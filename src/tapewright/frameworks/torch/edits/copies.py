@@ -5,18 +5,71 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from tapewright.editing import following, syntax
+from tapewright.editing import arguments, following, syntax
 from tapewright.editing.fault import Fault
 from tapewright.editing.files import Edit, File, Proposal
 from tapewright.editing.kinds import SEQUENCES, kind_of
-from tapewright.frameworks.torch.edits import spelling, wrappers
+from tapewright.frameworks.torch.edits import spelling, training, wrappers
+
+_ASK_NO_GRADIENT = ("detach", "data", "size", "shape", "device")
 
 
 def drop_stop(fault: Fault) -> Iterator[Proposal]:
+    """Another loss or another caller that has the same value goes on getting it detached."""
     file, node = fault.file, fault.node
-    if isinstance(node, ast.expr) and (value := spelling.stopped(node)):
-        edits = _replaced(file, node, file.code(value))
-        yield fault.proposal(f"keep `{ast.unparse(value)}` in the graph", edits)
+    if not isinstance(node, ast.expr) or not (value := spelling.stopped(node)):
+        return
+    edits, summary = _replaced(file, node, file.code(value)), f"keep `{ast.unparse(value)}` in the graph"
+    guesses = [*_for_other_losses(fault, node), *_for_other_callers(fault)]
+    for index, uses in enumerate([*guesses, []]):
+        kept = [edit for other, use in uses for edit in other.replace(use, f"{other.code(use)}.detach()")]
+        yield fault.proposal(
+            summary + ", for this loss alone" * bool(uses), edits + kept, is_fallback=index > 0
+        )
+
+
+def _for_other_losses(fault: Fault, stop: ast.expr) -> Iterator[list[following.Written]]:
+    """As a fake batch serves the critic's loss and then the generator's. Each loss is tried as the one."""
+    file, first = fault.file, fault.statement
+    if not isinstance(first, ast.Assign) or first.value is not spelling.with_methods(
+        file, stop, spelling.MOVES
+    ):
+        return
+    rounds: dict[ast.stmt, list[following.Written]] = {}
+    reads: list[following.Written] = []
+    for statement in syntax.statements(syntax.scope_of(file, first)):
+        parts = syntax.expressions(statement) if statement.lineno > first.lineno else []
+        reads += [
+            (file, read) for part in parts for read in syntax.reads(part, ast.unparse(first.targets[0]))
+        ]
+        if reads and any(
+            training.loss_given(fault, file, call) for part in parts for call in syntax.calls(part)
+        ):
+            rounds[statement], reads = reads, []
+    told = [other.statement(node) for other, node in fault.story]
+    for trains in [each for each in rounds if each in told] or list(rounds)[::-1]:
+        others = [use for each, uses in rounds.items() if each is not trains for use in uses]
+        if others := [
+            (f, read) for f, read in others if getattr(f.parents[read], "attr", "") not in _ASK_NO_GRADIENT
+        ]:
+            yield others
+
+
+def _for_other_callers(fault: Fault) -> Iterator[list[following.Written]]:
+    statement, function = fault.statement, syntax.scope_of(fault.file, fault.node)
+    if isinstance(statement, ast.Return) and not isinstance(statement.value, ast.Tuple):
+        callers = following.callers(fault.project, function)
+        calls = [(file, call) for file, call in callers if not spelling.is_paused(file, call)]
+        for others in training.bystanders(fault, dict.fromkeys(file.statement(call) for file, call in calls)):
+            yield [(file, call) for file, call in calls if file.statement(call) in others]
+
+
+def read_the_parameters(fault: Fault) -> Iterator[Proposal]:
+    """A state dictionary holds them detached."""
+    if spelling.is_call_of(call := fault.node, fault.file, "state_dict"):
+        yield fault.proposal(
+            "read the parameters themselves", arguments.given(fault.file, call, "keep_vars", "True")
+        )
 
 
 def drop_new_leaf(fault: Fault) -> Iterator[Proposal]:
@@ -25,7 +78,7 @@ def drop_new_leaf(fault: Fault) -> Iterator[Proposal]:
     match fault.statement, node:
         case ast.Assign([ast.Attribute(_, "requires_grad")], ast.Constant(True)), _:
             edits = file.remove(fault.statement)
-        case _, ast.Call(ast.Attribute(value, "requires_grad_")) as call:
+        case _, ast.Call(ast.Attribute(value, "requires_grad_"), [] | [ast.Constant(True)]) as call:
             edits = _replaced(file, call, spelling.unstopped(file.code(value)))
         case _:
             return

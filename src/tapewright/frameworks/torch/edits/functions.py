@@ -24,10 +24,11 @@ class Equal(NamedTuple):
 
 
 _KEYWORDS = {"axis": "dim", "keepdims": "keepdim", "ddof": "correction", "a_min": "min", "a_max": "max"}
+_KEYWORDS |= {"shift": "shifts", "reps": "dims", "k": "diagonal"}
 _AXES = ("axis", "keepdims")
 _IN_MATH = "cos cosh exp expm1 log log10 log1p log2 sin sinh sqrt tan tanh"
 _OF_ONE = """abs arccos arcsin arctan square negative reciprocal ravel trace diag hstack vstack corrcoef
-    linalg.det linalg.inv linalg.eigvalsh"""
+    cov real imag linalg.det linalg.inv linalg.eigvalsh"""
 _OF_TWO = "add subtract multiply divide matmul maximum minimum hypot logaddexp arctan2 outer"
 _NUMPY = {
     **{name: Equal(name) for name in f"{_IN_MATH} {_OF_ONE}".split()},
@@ -49,6 +50,12 @@ _NUMPY = {
     "linalg.solve": Equal("linalg.solve", 2),
     "power": Equal("pow", 2),
     "reshape": Equal("reshape", 1, ("shape",)),
+    "quantile": Equal("quantile", 1, ("q", *_AXES)),
+    "median": Equal("quantile", 1, _AXES, {"q": "0.5"}),
+    "roll": Equal("roll", 1, ("shift", "axis")),
+    "tile": Equal("tile", 1, ("reps",)),
+    "tril": Equal("tril", 1, ("k",)),
+    "triu": Equal("triu", 1, ("k",)),
     "where": Equal("where", 3),
 }
 FUNCTIONS = {
@@ -58,6 +65,7 @@ FUNCTIONS = {
     "math.fabs": Equal("abs"),
     "math.fsum": Equal("sum"),
     "math.pow": Equal("pow", 2),
+    "scipy.spatial.distance.cdist": Equal("cdist", 2),
     "scipy.special.expit": Equal("sigmoid"),
     "scipy.special.logsumexp": Equal("logsumexp", 1, _AXES),
     "scipy.special.softmax": Equal("softmax", 1, ("axis",)),
@@ -81,11 +89,12 @@ def written_with(torch: str, equal: Equal, given: list[str], named: Mapping[str,
     name = equal.name
     if name in ("amax", "amin") and "axis" not in options:
         name = name[1:]
+    keywords = _KEYWORDS | {"axis": "dims"} if name == "roll" else _KEYWORDS
     numbers = [each for each in tensors if _is_number(each)]
     if name in ("maximum", "minimum") and len(numbers) == 1:  # those take only tensors
         tensors.remove(numbers[0])
         name, options = "clamp", {"a_min" if name == "maximum" else "a_max": numbers[0]}
-    arguments = [*tensors, *(f"{_KEYWORDS.get(key, key)}={value}" for key, value in options.items())]
+    arguments = [*tensors, *(f"{keywords.get(key, key)}={value}" for key, value in options.items())]
     owner = torch or syntax.atom(arguments.pop(0))
     return f"{owner}.{name}({', '.join(arguments)})"
 

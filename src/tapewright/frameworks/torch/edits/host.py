@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from typing import ClassVar
 
-from tapewright.editing import following, syntax
+from tapewright.editing import syntax
 from tapewright.editing.fault import Fault
-from tapewright.editing.files import File, Proposal
+from tapewright.editing.files import File, NoEditError, Proposal
 from tapewright.editing.kinds import callee
 from tapewright.editing.translating import route, translator
 from tapewright.editing.translating.escapes import Escapes, takes_a_value
@@ -25,9 +26,12 @@ def stay_in_pytorch(fault: Fault) -> Iterator[Proposal]:
         yield replace(proposal, is_fallback=True)
 
 
+@dataclass
 class _Route(route.Route):
-    squeezes = False
-    _known: list[dict[str, Was]] | None = None
+    squeezes: ClassVar[bool] = False
+    _kept: dict[str, Was] = field(default_factory=dict, init=False)
+    """The attributes and the globals that hold the value, each by its last name."""
+    _depth: int = field(default=0, init=False)
 
     @staticmethod
     def can_escape(file: File, call: ast.Call) -> bool:
@@ -36,39 +40,39 @@ class _Route(route.Route):
 
     def follow(self, file: File, start: ast.AST, results: dict[ast.AST, Code]) -> None:
         """And on from an attribute or a global that keeps the value, as a rollout does for its update."""
-        if self._known is not None:
-            super().follow(file, start, results)
-            return
-        self._known = []
+        self._depth += 1
         super().follow(file, start, results)
-        kept = {name.rpartition(".")[2]: was for known in self._known for name, was in known.items()}
-        for other, node in self.fault.story:
-            if (scope := syntax.scope_of(other, node)) not in self._entered:
-                outer = syntax.names(scope) - syntax.bound_in(scope) | (syntax.names(scope) & self._globals)
-                known = {name: kept[last] for name in outer if (last := name.rpartition(".")[2]) in kept}
-                if known:
-                    self._rewrite(other, scope, 0, {}, known)
+        self._depth -= 1
+        scopes = [
+            (f, node) for f in self.fault.files for node in ast.walk(f.tree) if isinstance(node, syntax.Scope)
+        ]
+        for other, scope in scopes if not self._depth else ():
+            parts = (part for each in syntax.statements(scope) for part in syntax.expressions(each))
+            names = {name for part in parts for name in syntax.names(part) if _outlives(name, scope)}
+            known = {
+                name: self._kept[last] for name in names if (last := name.rpartition(".")[2]) in self._kept
+            }
+            if known and scope not in self._entered:
+                self._rewrite(other, scope, 0, {}, known)
 
-    @property
-    def _globals(self) -> set[str]:
-        return syntax.bound_in(self.fault.file.tree) - syntax.bound_in(
-            syntax.scope_of(self.fault.file, self.fault.node)
-        )
+    def _rewrite(
+        self, file: File, scope: syntax.Scope, line: int, results: dict[ast.AST, Code], known: dict[str, Was]
+    ) -> Was | None:
+        returned = super()._rewrite(file, scope, line, results, known)
+        if not isinstance(scope, ast.Module):
+            self._kept |= {
+                name.rpartition(".")[2]: was for name, was in known.items() if _outlives(name, scope)
+            }
+        return returned
 
     def _translator(self, file: File, results: dict[ast.AST, Code], known: dict[str, Was]) -> Translator:
-        if self._known is not None:
-            self._known.append(known)
         project = self.fault.project
         return Translator(
             file, self.escapes, results, self._call, known, self.translated, project, self.squeezes
         )
 
     def _differentiated(self, file: File, call: ast.Call) -> ast.expr | None:
-        """Or the arguments of a helper that runs the finding's backward pass."""
-        helper = following.function_called(self.fault.files, file, call)
-        if helper and any(map(training.is_backward, ast.walk(helper[1]))):
-            return ast.Tuple([*call.args, *(each.value for each in call.keywords)], ast.Load())
-        return training.differentiated(file, call)
+        return training.loss_given(self.fault, file, call)
 
     def _leading_to_loss(self, file: File, statements: list[ast.stmt]) -> set[ast.stmt]:
         """The finding's own statements do, also where another loss's backward pass comes first."""
@@ -92,9 +96,33 @@ class _Route(route.Route):
         code = translator.translate(statement.value)
         self.edits += file.replace(statement.value, code.text)
         if code.was or statement is self.fault.statement:
-            self.edits += file.replace(blank.func, f"{spelling.torch_name(file)}.zeros")
+            self.edits += file.replace(blank, _zeros(file, blank))
             translator.bind(part.value, Was.ARRAY)
         return True
+
+    def _keep_arrays(self, translator: translator.Translator, statement: ast.stmt) -> None:
+        """A total that began as 0 and had only numbers added to it was a number."""
+        file = translator.file
+        for name in [name for name, was in translator.known.items() if was is Was.TENSOR]:
+            writers = [
+                each
+                for each in syntax.statements(syntax.scope_of(file, statement))
+                if name in route.written_by(each)
+            ]
+            adders = [each for each in writers if not isinstance(getattr(each, "value", None), ast.Constant)]
+            numbers = (
+                callee(file, call) in ("float", ".item")
+                for each in adders
+                for call in syntax.calls(each)
+                if call in self.escapes
+            )
+            if len(adders) < len(writers) and sum(numbers) == len(adders):
+                for read in (
+                    read for part in syntax.expressions(statement) for read in syntax.reads(part, name)
+                ):
+                    is_content = isinstance(file.parents[read], ast.FormattedValue)
+                    self.edits += [] if is_content else file.replace(read, self._as_number(name))
+        super()._keep_arrays(translator, statement)
 
     def _as_number(self, tensor: str) -> str:
         return f"{syntax.atom(tensor)}.item()"
@@ -102,3 +130,15 @@ class _Route(route.Route):
 
 class _SqueezingRoute(_Route):
     squeezes = True
+
+
+def _zeros(file: File, blank: ast.Call) -> str:
+    torch, shape = spelling.torch_name(file), syntax.argument(blank, 0, "shape")
+    kind = (dtype := syntax.argument(blank, 1, "dtype")) and syntax.last_name(dtype)
+    if not shape or kind not in (None, "float32", "float64"):
+        raise NoEditError
+    return f"{torch}.zeros({file.code(shape)}, dtype={torch}.{kind or 'float64'})"
+
+
+def _outlives(name: str, scope: syntax.Scope) -> bool:
+    return "." in name or isinstance(scope, ast.Module) or name not in syntax.bound_in(scope)

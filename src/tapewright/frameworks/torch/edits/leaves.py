@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from itertools import takewhile
 
 from tapewright.editing import arguments, following, syntax
 from tapewright.editing.fault import Fault
@@ -17,20 +18,24 @@ def keep_a_leaf(fault: Fault) -> Iterator[Proposal]:
     if not isinstance(statement, ast.Assign) or len(statement.targets) != 1:
         return
     [target], value = statement.targets, statement.value
-    if not isinstance(target, ast.Name | ast.Attribute) or (
-        target.__class__ is ast.Attribute and target.attr == "requires_grad"
-    ):
+    if not isinstance(target, ast.Name | ast.Attribute) or (syntax.last_name(target) == "requires_grad"):
         return
     name, summary = file.code(target), f"keep `{file.code(target)}` a leaf that requires a gradient"
-    scope = syntax.scope_of(file, statement)
-    is_update = bool(syntax.reads(value, name) and syntax.loops_around(file, statement))
-    is_cleared = any(_clears(node, name) for node in ast.walk(scope))
-    if is_update and is_cleared:  # an optimizer may hold it, and then its path changes
+    loops = syntax.loops_around(file, statement) if syntax.reads(value, name) else []
+    is_held = any(name in each.held for each in training.optimizers(fault.project))
+    if loops and (is_held or any(_clears(node, name) for node in ast.walk(loops[-1]))):
         edits = spelling.paused_in_place(file, statement, _in_place(file, name, value))
-        is_held = any(name in syntax.names(each.params) for each in training.optimizers(fault.project))
         yield fault.proposal(f"change `{name}` in place", edits, Change.UPDATE if is_held else Change.NONE)
     elif not any(spelling.is_call_of(call, file, "Parameter") for call in syntax.calls(value)):
         yield fault.proposal(summary, file.replace(value, _as_leaf(file, value)))
+
+
+def step_in_place(fault: Fault) -> Iterator[Proposal]:
+    """For `weight = weight - rate * weight.grad`, which leaves the model's own weight as it was."""
+    match fault.statement:
+        case ast.Assign([ast.Name(name)], value) if syntax.reads(value, f"{name}.grad"):
+            edits = spelling.paused_in_place(fault.file, fault.statement, _in_place(fault.file, name, value))
+            yield fault.proposal(f"change `{name}` in place", edits, Change.UPDATE)
 
 
 def wrap_last(fault: Fault) -> Iterator[Proposal]:
@@ -68,6 +73,22 @@ def require_gradient_first(fault: Fault) -> Iterator[Proposal]:
             if isinstance(other.parents[made], ast.Assign):
                 edits = other.replace(made, _as_leaf(other, made))
                 yield fault.proposal(f"let `{source.id}` require a gradient", edits, is_fallback=True)
+
+
+def require_gradient_earlier(fault: Fault) -> Iterator[Proposal]:
+    """For `x.requires_grad_()` after the forward pass that read `x`."""
+    file, late = fault.file, fault.statement
+    match late:
+        case ast.Expr(
+            ast.Call(ast.Attribute(tensor, "requires_grad_"), [] | [ast.Constant(True)], [])
+        ) | ast.Assign([ast.Attribute(tensor, "requires_grad")], ast.Constant(True)):
+            name, block = ast.unparse(tensor), file.siblings(late)
+            since = takewhile(
+                lambda each: name not in syntax.names(each, ast.Store), reversed(block[: block.index(late)])
+            )
+            if readers := [each for each in since if syntax.reads(each, name)]:
+                edits = file.remove(late) + file.insert_before(readers[-1], file.code(late))
+                yield fault.proposal(f"let `{name}` require a gradient before it is used", edits)
 
 
 def unfreeze_what_is_stepped(fault: Fault) -> Iterator[Proposal]:
@@ -120,8 +141,6 @@ def _in_place(file: File, name: str, value: ast.expr) -> str:
 
 def _clears(node: ast.AST, name: str) -> bool:
     match node:
-        case ast.Attribute(_, "zero_grad"):
-            return True
         case ast.Attribute(value, "zero_"):
             return ast.unparse(value).startswith(f"{name}.grad")
         case ast.Attribute(value, "grad", ast.Store()):

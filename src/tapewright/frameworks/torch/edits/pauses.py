@@ -124,14 +124,14 @@ def _moved_out(file: File, block: ast.With, chosen: Collection[ast.stmt]) -> lis
 def _sparing_callers(
     fault: Fault, function: ast.AST, summary: str, edits: list[Edit], *, is_fallback: bool = False
 ) -> Iterator[Proposal]:
-    """The function's other callers go on without gradients, if the finding shows which one trains."""
+    """The function's other callers go on without gradients."""
     callers = following.callers(fault.project, function) if isinstance(function, ast.FunctionDef) else []
-    told = [file.statement(node) for file, node in fault.story]
-    read = set().union(*(syntax.names(part) for each in told for part in syntax.expressions(each)))
     statements = {file.statement(call): file for file, call in callers if not spelling.is_paused(file, call)}
-    others = [each for each in statements if each not in told and not written_by(each) & read]
-    if others and len(others) < len(statements) and not any(hasattr(each, "body") for each in others):
-        wrapped = [edit for each in others for edit in spelling.paused_in_place(statements[each], each)]
-        yield fault.proposal(f"{summary}, for the call that trains", edits + wrapped, is_fallback=is_fallback)
-        is_fallback = True
+    for others in training.bystanders(fault, statements):
+        if not any(hasattr(each, "body") for each in others):
+            kept = [edit for each in others for edit in spelling.paused_in_place(statements[each], each)]
+            yield fault.proposal(
+                f"{summary}, for the call that trains", edits + kept, is_fallback=is_fallback
+            )
+            is_fallback = True
     yield fault.proposal(summary, edits, is_fallback=is_fallback)

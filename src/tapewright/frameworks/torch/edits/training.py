@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from tapewright.editing import following, syntax
 from tapewright.editing.fault import Fault
 from tapewright.editing.files import File, NoEditError
+from tapewright.editing.translating.route import written_by
 from tapewright.frameworks.torch.calls import BACKWARD
+
+_MOST_GUESSES = 3
 
 
 class Optimizer(NamedTuple):
@@ -67,3 +70,24 @@ def backward_of(fault: Fault) -> tuple[File, ast.stmt]:
         if any(is_backward(call) for each in syntax.expressions(statement) for call in syntax.calls(each)):
             return file, statement
     raise NoEditError  # a library runs it
+
+
+def loss_given(fault: Fault, file: File, call: ast.Call) -> ast.expr | None:
+    """As `differentiated`, or the arguments of a helper that runs a backward pass."""
+    helper = following.function_called(fault.files, file, call)
+    if helper and any(map(is_backward, ast.walk(helper[1]))):
+        return ast.Tuple([*call.args, *(each.value for each in call.keywords)], ast.Load())
+    return differentiated(file, call)
+
+
+def bystanders(fault: Fault, users: Collection[ast.stmt]) -> Iterator[list[ast.stmt]]:
+    """Guesses at which of a helper's callers have no part in the finding, the likeliest first."""
+    told = [file.statement(node) for file, node in fault.story]
+    read = set().union(*(syntax.names(part) for each in told for part in syntax.expressions(each)))
+    sure = [each for each in users if each in told]
+    unsure = sorted(
+        (each for each in users if each not in told), key=lambda each: not written_by(each) & read
+    )
+    for trains in [sure, *([*sure, each] for each in unsure[:_MOST_GUESSES])]:
+        if trains and (others := [each for each in users if each not in trains]):
+            yield others

@@ -97,7 +97,7 @@ class Translator(translator.Translator):
         leaves = file.parents[node] in self.escapes or file.parents[file.parents[node]] in self.escapes
         if stacks and (code.was in LISTS or (is_list and (code.was or leaves))):
             if not isinstance(node, ast.List | ast.Tuple):
-                return wrappers.stacked(file, node, lambda _: code.text, flattens=self.squeezes)
+                return wrappers.stacked(file, node, lambda _: code.text, flattens=False)
             return wrappers.stacked(
                 file, node, lambda item: self.translate(item).text, flattens=self.squeezes
             )

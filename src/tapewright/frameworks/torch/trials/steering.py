@@ -48,6 +48,8 @@ class Steering(Patches):
     def __enter__(self) -> Steering:
         self.wrap(torch.autograd, "backward", self._backward)
         self.wrap(torch.autograd, "grad", self._grad)
+        # `torch.func.grad` does not ask autograd about a loss that was cut off.
+        self.wrap(import_module("torch._functorch.eager_transforms"), "_autograd_grad", self._grad)
         self.wrap(torch.optim.Optimizer, "add_param_group", _accepting_any_tensor)
         self.replace(torch.Tensor, "grad", property(self._read, self._write, lambda t: self._write(t, None)))
         self.enter_context(import_module("torch._dynamo").config.patch(disable=True))  # its lines must show

@@ -21,6 +21,11 @@ def clear_in_turn(fault: Fault) -> Iterator[Proposal]:
     if not steps:
         return
     file, step, optimizer = steps[-1]
+    other, backward = training.backward_of(fault)
+    if step is fault.statement and other is file and optimizer in map(_cleared, file.siblings(backward)):
+        edits = file.remove(step) + file.insert_after(_end_of_pass(file, backward), file.code(step))
+        yield fault.proposal(f"step `{optimizer}` straight after the backward pass", edits, Change.UPDATE)
+        return
     passes = _passes_for(fault, file, step)
     blamed, cleared = fault.statement, _cleared(fault.statement)
     is_between = fault.file is file and bool(passes) and passes[0].lineno < blamed.lineno < step.lineno
@@ -55,22 +60,27 @@ def clear_by_hand(fault: Fault) -> Iterator[Proposal]:
 
 
 def add_step(fault: Fault) -> Iterator[Proposal]:
-    """For the optimizer that is cleared beside the backward pass, and that nothing steps."""
+    """For the optimizer that is cleared beside the backward pass, or else the one there is, if none steps."""
     file, backward = training.backward_of(fault)
     block = file.siblings(backward)
-    later = block[block.index(backward) + 1 :]
-    if edits := [edit for each in later for edit in _called(file, each, "step")]:
-        yield fault.proposal("call `step`", edits, Change.UPDATE)
+    if edits := [edit for each in block for edit in _called(file, each, "step")]:
+        yield fault.proposal("call `step`", edits, Change.UPDATE, changes_variables=True)
         return
-    stepped = {_stepped(each, node) for each in fault.project for node in each.parents}
-    made = (o.file.statement(o.made) for o in training.optimizers(fault.project))
-    idle = {name for each in made for name in syntax.names(each, ast.Store)} - stepped
-    near = idle & set(map(_cleared, block))
-    clips = list(takewhile(lambda each: any("clip_grad" in name for name in syntax.names(each)), later))
-    if len(near or idle) == 1:
-        [optimizer] = near or idle
-        edits = file.insert_after([backward, *clips][-1], f"{optimizer}.step()")
-        yield fault.proposal(f"step `{optimizer}` after the backward pass", edits, Change.UPDATE)
+    made = (each.file.statement(each.made) for each in training.optimizers(fault.project))
+    stepped = {_stepped(each, node) for each in fault.project for node in each.parents} - {None}
+    known = set() if stepped else {name for each in made for name in syntax.names(each, ast.Store)}
+    idle = [name for name in map(_cleared, block) if name and name not in stepped] or list(known)
+    if len(idle) == 1:
+        edits = file.insert_after(_end_of_pass(file, backward), f"{idle[0]}.step()")
+        summary = f"step `{idle[0]}` after the backward pass"
+        yield fault.proposal(summary, edits, Change.UPDATE, changes_variables=True)
+
+
+def _end_of_pass(file: File, backward: ast.stmt) -> ast.stmt:
+    """The backward pass, or the clipping that follows it."""
+    block = file.siblings(backward)
+    later = block[block.index(backward) + 1 :]
+    return [backward, *takewhile(lambda each: any("clip_grad" in n for n in syntax.names(each)), later)][-1]
 
 
 def _passes_for(fault: Fault, file: File, step: ast.stmt) -> list[ast.stmt]:

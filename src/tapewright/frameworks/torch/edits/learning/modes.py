@@ -28,6 +28,11 @@ def set_mode(fault: Fault) -> Iterator[Proposal]:
 def _back_to_training(fault: Fault) -> list[Edit]:
     """At the start of each turn of the loop that both evaluates and trains, or else before the training."""
     file, backward = training.backward_of(fault)
+    if not _models_at(fault, file, backward):  # it is in a helper that is handed the loss
+        callers = [
+            (f, f.statement(c)) for f, c in following.callers(fault.project, syntax.scope_of(file, backward))
+        ]
+        file, backward = callers[0] if len(callers) == 1 else (file, backward)
     models = _trained_at(fault, file, backward)
     code = "\n".join(f"{model}.train()" for model in models)
     function = syntax.scope_of(fault.file, fault.node)
@@ -74,6 +79,12 @@ def _switched(file: File, evaluation: ast.stmt, models: list[str]) -> list[Edit]
 
 
 def _trained_at(fault: Fault, file: File, statement: ast.stmt) -> list[str]:
+    if not (models := _models_at(fault, file, statement)):
+        raise NoEditError
+    return models
+
+
+def _models_at(fault: Fault, file: File, statement: ast.stmt) -> list[str]:
     """The names, in this statement's function, of the models that it calls and that some optimizer holds."""
     held = {name.rpartition(".")[2] for each in training.optimizers(fault.project) for name in each.models}
     scope = syntax.scope_of(file, statement)
@@ -86,8 +97,6 @@ def _trained_at(fault: Fault, file: File, statement: ast.stmt) -> list[str]:
         if isinstance(function, ast.Name | ast.Attribute)
         and any(syntax.last_name(each) in held for _, each in following.trail(fault.project, file, function))
     ]
-    if not found:
-        raise NoEditError
     return list(dict.fromkeys(found))
 
 

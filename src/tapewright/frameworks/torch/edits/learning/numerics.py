@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 
 from tapewright.editing import following, syntax
@@ -35,6 +36,10 @@ def keep_from_zero(fault: Fault) -> Iterator[Proposal]:
         return
     name = syntax.last_name(fault.node.func)
     for call in syntax.calls(fault.statement):
-        if spelling.is_call_of(call, file, name) and (value := spelling.operand(file, call)):
-            edits += syntax.replaced_operand(file, value, f"{syntax.atom(file.code(value))} + {_TINY[name]}")
+        match spelling.operand(file, call) if spelling.is_call_of(call, file, name) else None:
+            case None | ast.BinOp(_, ast.Add(), ast.Constant()):
+                pass
+            case value:
+                code = f"{syntax.atom(file.code(value))} + {_TINY[name]}"
+                edits += syntax.replaced_operand(file, value, code)
     yield fault.proposal("add a tiny number where there may be a 0", edits, Change.FINITE, is_fallback=True)

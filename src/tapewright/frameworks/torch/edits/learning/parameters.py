@@ -6,13 +6,14 @@ import ast
 import re
 from collections.abc import Iterator
 
-from tapewright.editing import syntax
+from tapewright.editing import arguments, syntax
 from tapewright.editing.fault import Fault
 from tapewright.editing.files import Change, File, Proposal
 from tapewright.editing.translating.route import written_by
 from tapewright.frameworks.torch.edits import spelling, training
 
 _MOST_CANDIDATES = 4
+_ADD_WEIGHTS = ("append", "extend", "insert", "add_module", "register_parameter")
 
 
 def register_layers(fault: Fault) -> Iterator[Proposal]:
@@ -35,9 +36,12 @@ def register_layers(fault: Fault) -> Iterator[Proposal]:
 
 
 def give_the_trained_model(fault: Fault) -> Iterator[Proposal]:
-    for optimizer in _blamed(fault):
+    """In place of one that the loss does not reach, or that another optimizer has too."""
+    for optimizer in _blamed(fault)[:1]:
         match optimizer.params:
-            case ast.Call(ast.Attribute(wrong, "parameters")):
+            case ast.Call(ast.Attribute(wrong, "parameters")) if (
+                fault.finding.rule == "wrong-sources" or _is_double(fault, optimizer)
+            ):
                 for name in _not_held(fault, optimizer)[:_MOST_CANDIDATES]:
                     edits = optimizer.file.replace(wrong, name)
                     summary = f"give the optimizer the parameters of `{name}`"
@@ -49,7 +53,7 @@ def add_the_rest(fault: Fault) -> Iterator[Proposal]:
     words = [*fault.finding.variables, *re.findall(r"`([\w.]+)`", fault.finding.message)]
     named = {part for each in words for part in each.split(".")}
     named |= {name.rpartition(".")[2] for f, node in fault.story for name in written_by(f.statement(node))}
-    for optimizer in _blamed(fault):
+    for optimizer in (each for each in _blamed(fault) if not _is_double(fault, each)):
         file, params = optimizer.file, optimizer.params
         left = [name for name in _not_held(fault, optimizer) if name.rpartition(".")[2] in named]
         more = [name if _is_weight(file, name) else f"*{name}.parameters()" for name in left]
@@ -87,7 +91,12 @@ def make_optimizer_later(fault: Fault) -> Iterator[Proposal]:
 
 def _blamed(fault: Fault) -> list[training.Optimizer]:
     told = [file.statement(node) for file, node in fault.story]
-    return [each for each in training.optimizers(fault.files) if each.file.statement(each.made) in told]
+    found = {each.file.statement(each.made): each for each in training.optimizers(fault.files)}
+    return [found[statement] for statement in dict.fromkeys(told) if statement in found]
+
+
+def _is_double(fault: Fault, optimizer: training.Optimizer) -> bool:
+    return sum(each.models == optimizer.models for each in _blamed(fault)) > 1
 
 
 def _not_held(fault: Fault, optimizer: training.Optimizer) -> list[str]:
@@ -113,6 +122,9 @@ def _is_weight(file: File, name: str) -> bool:
 
 
 def _replaces(statement: ast.stmt, model: str) -> bool:
+    match statement:
+        case ast.Expr(ast.Call(ast.Attribute(owner, method)) as call) if ast.unparse(owner).startswith(model):
+            return method in _ADD_WEIGHTS or arguments.keyword(call, "assign") is not None
     if not isinstance(statement, ast.Assign) or not isinstance(statement.value, ast.Call):
         return False
     is_moved = ast.unparse(spelling.beneath(statement.value, spelling.MOVES)) == model
