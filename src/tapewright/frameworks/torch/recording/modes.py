@@ -5,9 +5,10 @@ from __future__ import annotations
 import sys
 import weakref
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import Any
 
 from torch import nn
 
@@ -28,10 +29,14 @@ _TRIES = 6
 """Steps at which a run's result is looked for behind the loss."""
 
 
-class _Switch(NamedTuple):
+@dataclass(eq=False)
+class _Switch:
     module: weakref.ref[Any]
     stack: Stack
     time: int
+    parts: set[int] | None = None
+    """The ids of the modules that it reached. These and their weights are looked up once, when needed."""
+    weights: weakref.WeakSet[Value] | None = None
 
 
 class _Watched:
@@ -105,12 +110,14 @@ class Modes(Noticeboard):
         watched.own.update(self._leaves(layer))
         if modules and (switch := self._switch_of(modules[0])):
             run.switch, run.is_switched_alone = self._place(switch.stack), switch.module() is layer
-            watched.switched.update(self._leaves(switch.module()))
+            watched.switched = switch.weights = switch.weights or weakref.WeakSet(self._leaves(switch.module()))
         return watched
 
     def _switch_of(self, module: Any) -> _Switch | None:
         for switch in sorted(self._switches.values(), key=lambda each: -each.time):
-            if (outer := switch.module()) is not None and any(part is module for part in parts_of(outer)):
+            if switch.parts is None and (outer := switch.module()) is not None:
+                switch.parts = set(map(id, parts_of(outer)))
+            if id(module) in (switch.parts or ()):
                 return switch
         return None
 

@@ -108,7 +108,7 @@ class Optimizers(Witness):
             leaves = [value for value in values if isinstance(value, Leaf)]
         else:
             trainer = self.trainer(owner)
-            leaves, trainer.cleared_at = self._leaves(trainer, parameters(owner)), now()
+            leaves, trainer.cleared_at = trainer.leaves or self._leaves(trainer, parameters(owner)), now()
         if leaves:
             self.note_cleared(leaves, self._recorder.here(caller).stack)
 
