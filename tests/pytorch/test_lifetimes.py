@@ -105,3 +105,12 @@ def test_a_second_session_takes_over_a_training(tmp_path):
                 names["descend"](names["sgd"], (names["net"](names["x"]) - names["y"]).square().mean())
         assert report.findings + report.warnings == []
         assert [site.verdict for site in report.sites] == ["reaches"]
+
+
+def test_a_library_has_yet_to_sync_its_target_network(tmp_path):
+    pytest.importorskip("stable_baselines3")
+    snippet = """
+        from stable_baselines3 import DQN
+        DQN("MlpPolicy", "CartPole-v1", learning_starts=4, train_freq=1, batch_size=4).learn(16)
+    """
+    assert ran(snippet, tmp_path).gradient_calls >= 8

@@ -192,6 +192,8 @@ def _unsynced(flow: Flow, ending: Ending) -> Stagnation | None:
     if sync := next(filter(None, (fates[edge.tail].assigned_at for edge in uses)), None):
         return Stagnation(Reason.IDLE_SYNC, sync, used)
     documents = target_networks.documents_of(flow)
+    if flow.call.implies_sources and target_networks.may_be_synced_unseen(used, flow.call.place, documents):
+        return None
     ran = {fate.assigned_at.node for fate in fates.values() if fate.assigned_at}
     copies = [each for each in changes.weight_copies(documents) if each.node not in ran]
     if any(changes.may_run_later(copy, documents) for copy in copies):

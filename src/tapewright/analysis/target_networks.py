@@ -12,9 +12,11 @@ from tapewright.graph import Edge, Node, Op, upstream
 from tapewright.graph.nodes import Nodes
 from tapewright.source import changes
 from tapewright.source.document import Document
+from tapewright.source.mentions import calls_named
 from tapewright.source.places import Place, callee_name, last_name
 
 _PICKS = (Op.MAX, Op.INDEX, Op.MULTIPLY)
+_LISTS_WEIGHTS = ("parameters", "named_parameters")
 _RUNS_A_NETWORK = ("predict", "predict_on_batch", "call", "fit", "train_on_batch")
 
 
@@ -60,6 +62,21 @@ def twin_behind_target(flow: Flow, among: set[Node]) -> list[Edge]:
 def documents_of(flow: Flow) -> list[Document]:
     places = {flow.call.place, *(node.place for node in flow.call.graph.nodes if node.op is Op.VARIABLE)}
     return list(dict.fromkeys(each.document for place in places for each in place.stack))
+
+
+def may_be_synced_unseen(used: Place, call: Place, documents: list[Document]) -> bool:
+    """By a library that runs the loop, or by code that is not yet due and gets the network's weights."""
+    name = last_name(getattr(used.node, "func", used.node))
+    listings = (Place(each, node) for each in documents for node in calls_named(each, _LISTS_WEIGHTS))
+    return used.node is call.node or any(
+        _owner_name(each.node) == name and changes.may_run_later(each.statement, documents)
+        for each in listings
+    )
+
+
+def _owner_name(call: ast.AST) -> str | None:
+    callee = getattr(call, "func", None)
+    return last_name(callee.value) if isinstance(callee, ast.Attribute) else None
 
 
 def alias_of_sources(flow: Flow) -> Alias | None:

@@ -7,14 +7,16 @@ from dataclasses import replace
 
 from tapewright.graph.facts.gradients import Lapse, OutOfTurn
 from tapewright.source import definitions
+from tapewright.source.changes import has_keyword
 from tapewright.source.mentions import nodes_near
-from tapewright.source.places import NOWHERE, Place
+from tapewright.source.places import NOWHERE, Place, callee_name
 from tapewright.source.repetition import loops_of
 from tapewright.source.statements import is_written_before, uncalled
 
 _BEFORE_BACKWARD = "call this optimizer's `zero_grad()` once for each `step()`, before the first `backward()`"
 _ADVICE = {
     Lapse.LEAK: "call this optimizer's `zero_grad()` just before its own `backward()`",
+    Lapse.OVERLAP: "finish one optimizer's step before the other's `backward()`, or give this call `inputs=`",
     Lapse.BEFORE_STEP: "move `zero_grad()` before `backward()`, or after `step()`",
     Lapse.EARLY_STEP: "move `step()` after `backward()`",
     Lapse.OUTER_STEP: "move `step()` into the loop, or to accumulate, move `zero_grad()` out of it",
@@ -53,6 +55,13 @@ def dropped(cleared: Place, backward: Place, step: Place) -> OutOfTurn:
 def leak(cleared: Place, other: Place, step: Place | None) -> OutOfTurn:
     """A side loss may be meant to shape a shared trunk."""
     return replace(out_of_turn(Lapse.LEAK, cleared, step), other_call=other, may_be_meant=True)
+
+
+def overlap(other: Place, step: Place | None) -> OutOfTurn | None:
+    """None if that call says which weights it is for, or a library makes it."""
+    if callee_name(other.node) != "backward" or has_keyword(other, "inputs"):
+        return None
+    return replace(out_of_turn(Lapse.OVERLAP, other, step), may_be_meant=True)
 
 
 def has_hooks(backward: Place) -> bool:

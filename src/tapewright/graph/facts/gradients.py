@@ -21,6 +21,8 @@ class Lapse(Enum):
     """Other weights' gradients are cleared in their place."""
     LEAK = auto()
     """They hold a share of a loss on which another optimizer has stepped."""
+    OVERLAP = auto()
+    """They hold a share of a loss that only passes through these weights to another optimizer's."""
     BEFORE_STEP = auto()
     """All are cleared between the gradient call and the step."""
     EARLY_STEP = auto()

@@ -196,9 +196,10 @@ FOR_PYTORCH = Guide(
         Three forms are errors: `step` or `backward` without its brackets; a layer that joins the model after
         the optimizer was made; and two optimizers on the same weights while others have none.
 
-        A part that is left out is not reported if it is frozen, loaded, copied or trained elsewhere, or if
-        its output is only compared with a prediction, as a teacher's is. Nor is a target network whose
-        sync is not yet due. Give a random layer that is meant to stay `requires_grad_(False)`.
+        A part that is left out is not reported if it is frozen, loaded, copied, trained elsewhere or in
+        evaluation mode, or if its output is only compared with a prediction, as a teacher's is. Nor is a
+        target network whose sync is not yet due, or is left to a library. Give a random layer that is meant
+        to stay `requires_grad_(False)`.
 
         `run` reports these when the program ends, and not if `--max-steps` ends it. It needs 8 steps.
         `check` finds weights that are left out or never stepped, and a target that is never synced or is an

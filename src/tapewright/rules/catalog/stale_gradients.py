@@ -20,6 +20,7 @@ _LABELS = {
     Lapse.PARTIAL: "this clears only some of the weights that the optimizer holds",
     Lapse.OTHERS: "this clears the gradients of other weights",
     Lapse.LEAK: "after this, another loss adds to these gradients",
+    Lapse.OVERLAP: "this also adds to the gradients of an optimizer that has yet to step",
     Lapse.BEFORE_STEP: "this runs between the backward pass and the step",
     Lapse.EARLY_STEP: "this runs before the backward pass, when the gradients have just been cleared",
     Lapse.OUTER_STEP: "this is outside the loop, and applies only the gradients of its last turn",
@@ -48,6 +49,7 @@ _STORIES = {
         "these gradients are lost",
     ),
 }
+_STORIES[Lapse.OVERLAP] = (*_STORIES[Lapse.LEAK][:2], "this is the loss that it is meant to follow")
 _STORIES |= {Lapse.EARLY_STEP: _STORIES[Lapse.BEFORE_STEP], Lapse.OUTER_STEP: _STORIES[Lapse.DROPPED]}
 
 

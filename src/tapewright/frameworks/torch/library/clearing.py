@@ -54,6 +54,7 @@ class _Turns:
                 passes = self._passes_for(step, earlier.time)
                 clears = self._between(earlier.time, step.time, Act.CLEAR)
                 clears = [each for each in clears if not self._is_for_another_step(each, step)]
+                clears = [each for each in clears if not _is_rarer(each, step)]
                 stale = set().union(*map(self._touched, passes)).difference(*map(self._touched, clears))
                 stale &= set().union(*map(self._touched, self._passes_for(earlier, 0)))
                 if stale and self._may_repeat(step, stale):
@@ -82,12 +83,13 @@ class _Turns:
         for clear in reversed(self._between(0, step.time, Act.CLEAR)):
             if self._is_for_another_step(clear, step):
                 continue
-            if clear.time > earlier.time:
+            if clear.time > earlier.time and not _is_rarer(clear, step):
                 return lapses.out_of_turn(Lapse.PARTIAL, clear.place, step.place)
             if loops_of(clear.place) and not accumulates and not stale.isdisjoint(clear.tensors):
                 return lapses.out_of_turn(Lapse.RARE, clear.place, step.place)
         recent = [e for e in self._all if e.act is Act.CLEAR and earlier.time < e.time < backward.time]
-        if any(e.tensors == recent[-1].tensors and e.place != recent[-1].place for e in recent[:-1]):
+        is_twice = any(e.tensors == recent[-1].tensors and e.place != recent[-1].place for e in recent[:-1])
+        if is_twice or (recent and not any(getattr(each, "is_held", True) for each in recent[-1].tensors)):
             return lapses.out_of_turn(Lapse.OTHERS, recent[-1].place, step.place)
         return lapses.never_cleared(backward.place, step.place, accumulates=accumulates, is_by_hand=False)
 
@@ -141,6 +143,12 @@ def _is_periodic(step: Event, beside: Event | None = None) -> bool:
     own = conditions_of(step.place) - (conditions_of(beside.place) if beside else set())
     tests = [node.test for node, is_first in own if is_first and isinstance(node, ast.If)]
     return any(isinstance(part, ast.Mod) for test in tests for part in ast.walk(test))
+
+
+def _is_rarer(clear: Event, step: Event) -> bool:
+    """Whether it runs at every so many of the turns in which the step does."""
+    is_beside = loops_of(clear.place) == loops_of(step.place)
+    return is_beside and conditions_of(step.place) < conditions_of(clear.place) and _is_periodic(clear, step)
 
 
 def _judge(m: Machine, journal: Journal) -> None:

@@ -25,18 +25,22 @@ from tapewright.source.places import callee_name
 _LOADS = ("load_state_dict", "copy_", "_foreach_copy_", "vector_to_parameters")
 _IN_PLACE = ("lerp_", "mul_", "add_", "sub_", "addcmul_", "_foreach_lerp_", "_foreach_add_", "_foreach_mul_")
 _WITHOUT_STATE = ("SGD", "LBFGS", "Optimizer")
-_CALLED: WeakKeyDictionary[Journal, dict[Module, None]] = WeakKeyDictionary()
+_CALLED: WeakKeyDictionary[Journal, dict[Module, bool]] = WeakKeyDictionary()
+"""Each with whether it always ran in evaluation mode."""
 
 
 def _note_call(m: Machine, module: Module, args: Arguments, result: Value) -> None:
     if module.cls or module.name or module.base == "Sequential":
-        _CALLED.setdefault(Journal.of(m), {})[module] = None
+        called = _CALLED.setdefault(Journal.of(m), {})
+        called[module] = called.get(module, True) and module.state["training"].truth() is False
 
 
 class _Fates:
     def __init__(self, journal: Journal) -> None:
         self._journal, events = journal, journal.events
-        self._called = list(_CALLED.pop(journal, ()))
+        called = _CALLED.pop(journal, {})
+        self._called = list(called)
+        self._resting = {part.value for module in called if called[module] for part in module.parts()}
         self._optimizers = stock_optimizers(journal)
         self._stepping = {e.by for e in events if e.act is Act.STEP}
         self._stepped = {each for e in events if e.act is Act.STEP for each in e.tensors}
@@ -84,7 +88,12 @@ class _Fates:
         if remade := [leaf for leaf in remade if repetition.runs_every_turn(leaf.place, loops[-1])]:
             yield from [RemadeWeights([nodes[leaf] for leaf in remade])] if own else ()
         fates = {
-            node: Fate(leaf in unheld and self._is_as_made(leaf), leaf not in late, None, leaf in late)
+            node: Fate(
+                leaf in unheld and self._is_as_made(leaf) and leaf not in self._resting,
+                leaf not in late,
+                None,
+                leaf in late,
+            )
             for leaf, node in nodes.items()
             if leaf not in late or leaf not in unheld
         }

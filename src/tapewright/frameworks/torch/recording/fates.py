@@ -35,6 +35,8 @@ class _Looks:
     began: int
     latest: int
     has_changed: bool = False
+    is_resting: bool = False
+    """Its layer is in evaluation mode while it shapes the loss."""
     joined_after: Stack | None = None
     """The optimizer that had been given its model's weights before it was made."""
 
@@ -132,6 +134,8 @@ class Fates(Ledger):
         roots = {id(root_of(leaf.tensor)) for leaf in (course.leaves if course else own)} - {id(None)}
         self._hidden.search(others, roots)
         for leaf in others:
+            layer = self._names.holder_of(leaf.tensor)[0]
+            self._looks[leaf].is_resting = layer is not None and vars(layer).get("training") is False
             if course and leaf.time > course.time and id(root_of(leaf.tensor)) in roots:
                 self._looks[leaf].joined_after = event.sources_at
 
@@ -147,6 +151,7 @@ class Fates(Ledger):
         is_unchanged, looks = self._is_unchanged(weight), self._looks.get(weight)
         assigned = assignment_since(weight, max(site.second, looks.began if looks else 0))
         is_first = weight.content is not None and weight.content.initial and not life.is_frozen
+        is_first &= not (looks and looks.is_resting)
         place = view.place(assigned.stack) if assigned else None
         return Fate(is_first and is_unchanged, is_unchanged, place, weight.time > site.second)
 

@@ -110,7 +110,9 @@ class Modes(Noticeboard):
         watched.own.update(self._leaves(layer))
         if modules and (switch := self._switch_of(modules[0])):
             run.switch, run.is_switched_alone = self._place(switch.stack), switch.module() is layer
-            watched.switched = switch.weights = switch.weights or weakref.WeakSet(self._leaves(switch.module()))
+            watched.switched = switch.weights = switch.weights or weakref.WeakSet(
+                self._leaves(switch.module())
+            )
         return watched
 
     def _switch_of(self, module: Any) -> _Switch | None:

@@ -25,6 +25,7 @@ from tapewright.source.places import Place
 from tapewright.source.repetition import loops_of
 
 _LOOKS_FOR_A_DOUBT = 4
+_STEPS_SEARCHED = (3, 16, 256)
 _UNCHANGED = 0.999
 """A norm that is smaller than this share of the step's has been decayed on purpose."""
 
@@ -52,6 +53,8 @@ class StaleGradients(Noticeboard):
     def _stepped(self, trainer: Trainer, used: list[Pass]) -> None:
         stale = _not_cleared(trainer) if used else []
         foreign = _foreign(used) if len(used) > 1 else None
+        if len(used) > 1 and not foreign and trainer.steps in _STEPS_SEARCHED:
+            self._search_overlap(trainer, used)
         watch = self._watched.get(trainer) if self._is_watching else None
         if watch and (foreign or (stale and (watch.has_moved or not trainer.is_by_hand))):
             fact = self._piling_up(trainer, used, stale) if stale else self._leak(trainer, used, foreign)
@@ -64,6 +67,16 @@ class StaleGradients(Noticeboard):
             doubts = self._doubts[trainer] = self._doubts.get(trainer, 0) + 1
             if doubts & (doubts - 1) == 0:
                 self._watched[trainer], self._is_watching = _Watch(), True
+
+    def _search_overlap(self, trainer: Trainer, used: list[Pass]) -> None:
+        """Both losses are sent back before either step, and one only passes through these weights."""
+        held = set(trainer.leaves)
+        own = next((each for each in used if all(e in held for e in each.leaves if e.is_weight)), None)
+        for other in used if own else ():
+            if own and other.reached.issuperset(own.leaves) and _comes_from_others(other, held):
+                fact = lapses.overlap(self._place(other.stack), self._step(trainer))
+                if fact:
+                    self.post(Lapse.OVERLAP, fact, self._steps.stack_of(own, trainer))
 
     def _before_backward(self, taken: Pass, _: list[Any]) -> None:
         if self._is_watching:
@@ -103,9 +116,10 @@ class StaleGradients(Noticeboard):
             is_rare = not is_recent and not accumulates and stale[0] in each.leaves
             if is_rare and loops_of(place := self._place(each.stack)):
                 return lapses.out_of_turn(Lapse.RARE, place, step)
-        # The last before the pass, if another line does the same work in the same turn.
+        # The last before the pass, if another line does the same work in the same turn, or nothing needs it.
         recent = [each for each in clearings if trainer.since < each.time < first.time]
-        if recent and any(each.leaves == recent[0].leaves for each in recent[1:]):
+        is_twice = any(each.leaves == recent[0].leaves for each in recent[1:])
+        if is_twice or (recent and not any(leaf.is_held for leaf in recent[0].leaves)):
             return lapses.out_of_turn(Lapse.OTHERS, self._place(recent[0].stack), step)
         backward = self._place(first.stack)
         return lapses.never_cleared(backward, step, accumulates=accumulates, is_by_hand=trainer.is_by_hand)
@@ -130,6 +144,18 @@ def _not_cleared(trainer: Trainer) -> list[Leaf]:
         if isinstance(leaf := each.node, Leaf) and leaf.cleared_at < since
         if each.norm and leaf.fed_at < since < leaf.reached_at
     ]
+
+
+def _comes_from_others(taken: Pass, held: set[Leaf]) -> bool:
+    """Whether these weights were used only after all of another optimizer's, as a critic's are."""
+    uses = [
+        (value.time, parent in held)
+        for value in taken.reached
+        for parent in value.parents
+        if isinstance(parent, Leaf) and parent.is_held and parent.trainable
+    ]
+    order = [is_own for _, is_own in sorted(uses)]
+    return len(set(order)) == 2 and order == sorted(order)
 
 
 def _foreign(used: list[Pass]) -> Pass | None:
