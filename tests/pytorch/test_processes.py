@@ -11,6 +11,7 @@ import pytest
 from corpus.programs import Program
 
 from tapewright.errors import UsageError
+from tapewright.processes.commands import invocations
 from tapewright.runner import program_at
 
 PROGRAMS = Path(__file__).parent / "programs"
@@ -71,3 +72,8 @@ def test_keras(tmp_path):
     cause, _, rest = process.stderr.partition("Traceback")
     assert "error[host-escape]: the loss is cut off from 6 of 6" in cause
     assert "does not require grad" in rest
+
+
+def test_the_compiler_that_inductor_starts_is_not_taken_for_python():
+    for headers in (["-I/usr/include/python3.11"], ["-isystem", "/usr/include/python3.11"]):
+        assert list(invocations(["g++", "main.cpp", *headers, "-I/tmp/torch/include"], None)) == []

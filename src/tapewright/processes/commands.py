@@ -44,7 +44,8 @@ class Invocation(NamedTuple):
 
 
 def is_python(word: str) -> bool:
-    return bool(_PYTHON.search(word))
+    """A compiler is given Python's folder of headers, whose name is like the interpreter's."""
+    return bool(_PYTHON.search(word)) and not word.startswith("-") and "/include/" not in word
 
 
 def invocation(arguments: Sequence[str]) -> Invocation | None:

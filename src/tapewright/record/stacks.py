@@ -5,19 +5,23 @@ from __future__ import annotations
 import sys
 import weakref
 from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from tapewright.record.positions import DECORATOR, Position, Stack
 from tapewright.record.values import InLayer
-from tapewright.source.hook_frames import STAND_IN
+from tapewright.source.hook_frames import STAND_IN, outwards
 from tapewright.source.ownership import is_users
 
-_LIBRARY, _LAYER, _USER, _RUNNER = range(4)
-_MAX_FRAMES = 32
+_LIBRARY, _LAYER, _USER, _RUNNER = range(1, 5)
+_LONGEST_KEY = 64
+"""Two numbers for each of the user's frames."""
 _MAX_STACKS = 50_000
 NO_FRAMES = Stack(())
+_new = tuple.__new__
+"""Several times quicker than a named tuple's own."""
 
 
 class Here(NamedTuple):
@@ -46,36 +50,33 @@ class Stacks:
 
     def here(self, start: FrameType | None = None, *, remembers: bool = False) -> Here:
         """One that `remembers` keeps a layer's frame until `forget`, to save its next operation a walk."""
-        roles, (known, result) = self._roles, self._last
-        key: list[int] = []
-        frames: list[FrameType] = []
-        layers: list[FrameType] = []
-        callee = None
+        role_of, (known, result) = self._roles.get, self._last
+        inner = outer = callee = None  # the first two are layers
         frame: FrameType | None = start or sys._getframe(1)
+        while frame is not None:  # this runs for every op
+            role = role_of(id(frame.f_code)) or self._learn(frame)
+            if role == _LAYER:
+                if frame is known and inner is None:
+                    return result
+                inner, outer = inner or frame, frame
+            elif role != _LIBRARY:
+                break
+            callee, frame = frame, frame.f_back
+        first = frame
+        key: tuple[int, ...] = ()
         while frame is not None:
-            role = roles.get(id(frame.f_code))
-            if role == _LIBRARY:  # most frames, and this loop runs for every op
-                callee = callee if frames else frame
-            elif role is None:
-                self._learn(frame)
-                continue
-            elif role == _USER:
-                key += id(frame.f_code), frame.f_lasti
-                frames.append(frame)
-                if len(frames) == _MAX_FRAMES:
+            role = role_of(code := id(frame.f_code)) or self._learn(frame)
+            if role == _USER:
+                key += code, frame.f_lasti
+                if len(key) == _LONGEST_KEY:
                     break
             elif role == _RUNNER:
                 break
-            elif frame is known and not frames and not layers:
-                return result
-            elif not frames:
-                callee = frame
-                layers.append(frame)
             frame = frame.f_back
-        found = self._stacks.get(tuple(key)) or self._add_stack(tuple(key), frames)
-        result = Here(found, self._layer(layers) if layers else None, callee)
-        if remembers and layers:
-            self._last = layers[0], result
+        found = self._stacks.get(key) or self._add_stack(key, first)
+        result = _new(Here, (found, inner and self._layer(inner, outer), callee))
+        if remembers and inner:
+            self._last = inner, result
         return result
 
     def forget(self) -> None:
@@ -124,24 +125,26 @@ class Stacks:
         origins = self._generated.get(filename)
         return origins.get(line) if origins else (filename, line)
 
-    def _layer(self, frames: list[FrameType]) -> InLayer:
-        layer = frames[0].f_locals.get("self")
-        replayed = len(frames) > 1 and frames[-1].f_locals.get("self") is not layer
+    def _layer(self, inner: FrameType, outer: Any) -> InLayer:
+        layer = inner.f_locals.get("self")
+        replayed = outer is not inner and outer.f_locals.get("self") is not layer
         _, built, name = self._built.get(id(layer), _NOT_BUILT)
-        return InLayer(name or str(getattr(layer, "name", "")), built, replayed)
+        return _new(InLayer, (name or str(getattr(layer, "name", "")), built, replayed))
 
-    def _add_stack(self, key: tuple[int, ...], frames: list[FrameType]) -> Stack:
-        if not frames:
+    def _add_stack(self, key: tuple[int, ...], first: FrameType | None) -> Stack:
+        if not key:
             return NO_FRAMES
-        if len(self._stacks) >= _MAX_STACKS and len(frames) > 1:  # recursion makes stacks without end
-            return self._stacks.get(key[:2]) or self._add_stack(key[:2], frames[:1])
+        if len(self._stacks) >= _MAX_STACKS and len(key) > 2:  # recursion makes stacks without end
+            return self._stacks.get(key[:2]) or self._add_stack(key[:2], first)
+        users = (frame for frame in outwards(first) if self._roles.get(id(frame.f_code)) == _USER)
+        frames = list(islice(users, len(key) // 2))
         positions = [
             Position(f.f_code, f.f_lasti, f.f_lineno or 1, self._generated.get(f.f_code.co_filename))
             for f in reversed(frames)
         ]
         return self._stacks.setdefault(key, Stack(tuple(positions)))
 
-    def _learn(self, frame: FrameType) -> None:
+    def _learn(self, frame: FrameType) -> int:
         code = frame.f_code
         filename = self._origin(code.co_filename)
         if code.co_name == STAND_IN:
@@ -154,6 +157,7 @@ class Stacks:
             role = _USER if self.is_users(filename) else _LIBRARY
         self._codes.append(code)
         self._roles[id(code)] = role
+        return role
 
     def _origin(self, filename: str) -> str:
         origins = self._generated.get(filename)

@@ -9,7 +9,7 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 import torch
-from torch.compiler import is_compiling
+from torch.compiler import is_dynamo_compiling
 from torch.overrides import TorchFunctionMode, handle_torch_function
 
 from tapewright.frameworks.torch.recording import internals, operations, transforms
@@ -31,7 +31,7 @@ _IGNORED = frozenset(_ASKS_ONLY.split())
 _OPERATORS = {"truediv": "div", "floordiv": "floor_divide", "mod": "remainder"}
 _BINARY = {"add", "sub", "mul", "div", "truediv", "floordiv", "mod", "pow", "matmul", "and", "or", "xor"}
 _CONVERSIONS = {"__float__", "__int__", "__bool__", "__index__", "__complex__", "__array__"}
-_RELAY = handle_torch_function.__code__
+_RELAY, _SWITCH = handle_torch_function.__code__, torch._C._set_grad_enabled
 _new = tuple.__new__
 
 
@@ -52,7 +52,7 @@ class Mode(TorchFunctionMode):  # type: ignore[misc]
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         kwargs = kwargs or {}
-        if is_compiling():
+        if is_dynamo_compiling():
             return function(*args, **kwargs)
         recorder, known = self._recorder, _describe(function)
         try:
@@ -60,6 +60,8 @@ class Mode(TorchFunctionMode):  # type: ignore[misc]
                 return function(*args, **kwargs)
             caller = sys._getframe(1)
             if run := recorder.runs.get(known.name):
+                if function is _SWITCH and args[0]:  # only where gradients go off is there anything to note
+                    return function(*args)
                 return run(function, recorder.here(_origin(caller)), *args, **kwargs)
             if known.is_in_python:
                 result = function(*args, **kwargs)
