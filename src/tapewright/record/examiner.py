@@ -79,14 +79,8 @@ class Examiner:
         """Returns whether the call will be searched, so that its norms are worth measuring."""
         if self._not_finite and self._not_finite.call.stack is call.stack:
             self._search_not_finite()
-        held = self._held.pop(threading.get_ident(), [])
-        same_step = [earlier for earlier in held if _is_same_step(earlier.call, call)]
-        self._search_all(earlier for earlier in held if earlier not in same_step)
-        recent = self._recent()
-        for earlier in same_step:
-            if earlier.call.target is call.target:
-                earlier.also_trained.update(source.node for source in call.sources)
-        schedule = self._schedule
+        same_step = self._end_earlier_steps(call) if self._held else []
+        recent, schedule = self._recent(), self._schedule
         step, vanishes = schedule.count(call), schedule.has_vanished(call)
         is_first_harm = not (call.is_finite or self._not_finite or self._has_seen_harm)
         is_first_harm = is_first_harm and schedule.is_due((call.stack, "not finite", len(self._told)))
@@ -106,6 +100,16 @@ class Examiner:
         if due:
             self.on_news()
         return due
+
+    def _end_earlier_steps(self, call: GradientEvent) -> list[_Held]:
+        """Search the calls that this thread holds, and return those that share a step with this one."""
+        held = self._held.pop(threading.get_ident(), [])
+        same_step = [earlier for earlier in held if _is_same_step(earlier.call, call)]
+        self._search_all(earlier for earlier in held if earlier not in same_step)
+        for earlier in same_step:
+            if earlier.call.target is call.target:
+                earlier.also_trained.update(source.node for source in call.sources)
+        return same_step
 
     def update(self, update: UpdateEvent) -> None:
         recent = self._recent()
@@ -155,7 +159,9 @@ class Examiner:
         self._run_from[event.stack].add((caller, event.framework))
 
     def _recent(self) -> deque[GradientEvent]:
-        recent: deque[GradientEvent] = vars(self._local).setdefault("calls", deque(maxlen=_RECENT_CALLS))
+        if not hasattr(self._local, "calls"):
+            self._local.calls = deque(maxlen=_RECENT_CALLS)
+        recent: deque[GradientEvent] = self._local.calls
         return recent
 
     def _search_all(self, waiting: Iterable[_Held]) -> None:

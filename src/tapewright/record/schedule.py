@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from tapewright.analysis.zeros import may_be_flat
 from tapewright.record.events import GradientEvent
@@ -19,6 +20,7 @@ QUIET_RUNS = 8
 """Runs in a row on which a source gets next to nothing while another gets a gradient."""
 _TINY, _SMALL = 1e-6, 1e-3
 _MAX_SHAPES = 10_000
+_stack_of, _is_missing, _norm_of = attrgetter("stack"), attrgetter("missing"), attrgetter("norm")
 
 
 @dataclass
@@ -47,8 +49,8 @@ class Schedule:
         """Any call that ran other lines than before, or lost other gradients, counts afresh."""
         if call.is_due is not None:
             return call.is_due
-        lines = frozenset(node.stack for node in call.recording.nodes) if call.recording else None
-        lost = tuple(source.missing for source in call.sources)
+        lines = frozenset(map(_stack_of, call.recording.nodes)) if call.recording else None
+        lost = tuple(map(_is_missing, call.sources))
         is_due = self.is_due(shape := hash((call.stack, call.target.stack, lines, lost)))
         count = self._counts[shape]
         _expect(call, (1 << count.bit_length()) - count)
@@ -64,11 +66,10 @@ class Schedule:
         if call.all_zero is not False:
             return False
         streak, quiet = self._streak(call), _quiet_sources(call)
-        if quiet or streak.quiet:
-            earlier = [streak.quiet.get(source, (streak.steps, 0)) for source in quiet]
-            streak.quiet = {s: (since, runs + 1) for s, (since, runs) in zip(quiet, earlier, strict=True)}
-        else:
+        if not quiet and not streak.quiet:
             return False
+        earlier = [streak.quiet.get(source, (streak.steps, 0)) for source in quiet]
+        streak.quiet = {s: (since, runs + 1) for s, (since, runs) in zip(quiet, earlier, strict=True)}
         for _, runs in streak.quiet.values():
             if runs < QUIET_RUNS:
                 _expect(call, QUIET_RUNS - runs)
@@ -123,6 +124,9 @@ def _has_converged(call: GradientEvent) -> bool:
 
 def _quiet_sources(call: GradientEvent) -> list[Value]:
     """The largest gradient shrinks too, as the last bias learns the mean, so a share of it is not enough."""
-    largest = max((source.norm or 0 for source in call.sources), default=0)
+    norms = [*map(_norm_of, call.sources)]
+    if norms and None not in norms and min(norms) >= max(_TINY * max(norms), _TINY):  # as on most runs
+        return []
+    largest = max((norm or 0 for norm in norms), default=0)
     least = max(_TINY * largest, min(_TINY, _SMALL * largest))
     return [source.node for source in call.sources if source.norm is not None and source.norm < least]

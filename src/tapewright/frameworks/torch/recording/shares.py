@@ -85,7 +85,7 @@ class Sampler:
         every = {value for values in terms.values() for value in values}
         # A checkpoint would run its function again, and is refused.
         with suppress(RuntimeError), disable_saved_tensors_hooks(""):
-            for term, values in [*terms.items(), (WHOLE_LOSS, every)] if terms and every <= marked else ():
+            for term, values in [*(terms.items() if every <= marked else ()), (WHOLE_LOSS, every)]:
                 found = _gradients(targets[0], [e.tensor for e in leaves], nodes, every.difference(values))
                 reached = _reached(values) if term is not WHOLE_LOSS else leaves
                 norms = zip(leaves, numbers.norms(found), strict=True)
