@@ -6,29 +6,18 @@ from tapewright.frameworks.torch.kinds import KINDS, LOSSES, implicit_softmax_ax
 from tapewright.frameworks.torch.library import operations
 from tapewright.graph import Op, Shape
 from tapewright.interpret import shapes
-from tapewright.interpret.core import Arguments, Data, Machine, Value
+from tapewright.interpret.core import Arguments, Const, Data, Machine, Value
 from tapewright.interpret.values import constant, is_none
 
 _SOFTMAXES = (Op.SOFTMAX, Op.LOG_SOFTMAX)
 _BY_CLASS = ("cross_entropy", "nll_loss")
-_NORMALISERS = ("sum", "norm", "logsumexp")
 
 
 def _reform(m: Machine, result: Data) -> None:
     name, args = result.called or ("", Arguments())
-    given = args.get(0, "input")
     if name in LOSSES and result.op is KINDS[name]:
         _loss(m, result, name, args)
-    elif result.op in _SOFTMAXES:
-        _softmax(result, args)
-    elif name in _NORMALISERS and shapes.of(given) is None and 0 in (result.axes or (0,)):
-        result.function = "total"  # a layer takes one example too, whose first axis is its own
-
-
-def _softmax(result: Data, args: Arguments) -> None:
-    if result.shape is None:  # it may be one example, with no batch
-        result.axes = None
-    elif result.shape and not args.spread and is_none(args.get(1, "dim", "axis")):
+    elif result.op in _SOFTMAXES and result.shape and not args.spread and is_none(args.get(1, "dim", "axis")):
         result.axes = (implicit_softmax_axis(len(result.shape)),)
 
 
@@ -55,8 +44,10 @@ def _loss(m: Machine, result: Data, name: str, args: Arguments) -> None:
 
 def _note_batch(scores: Value | None, labels: Value | None) -> None:
     """What goes straight into such a loss is a batch, unless its label is one number."""
-    if isinstance(scores, Data) and scores.op in _SOFTMAXES and scores.called and shapes.of(labels) != ():
-        scores.axes = scores.axes or shapes.axes(scores.called[1].get(1, "dim"))
+    if isinstance(scores, Data) and scores.op in _SOFTMAXES and scores.shape is None:
+        is_batch = isinstance(scores.units, int) and shapes.of(labels) != ()
+        for each in (scores, *scores.inputs[:1]) if is_batch else ():
+            each.shape = each.shape or (None, shapes.size(Const(scores.units)))
 
 
 def _beside(prediction: Value | None, targets: Shape) -> Shape:
