@@ -8,7 +8,7 @@ from tapewright.frameworks.torch.library import operation_shapes, operations, te
 from tapewright.frameworks.torch.library.idiom import ATTRIBUTES, METHODS
 from tapewright.graph import DISCRETE, Op
 from tapewright.interpret import array_shapes, shapes
-from tapewright.interpret.containers import Sequence
+from tapewright.interpret.containers import Sequence, flatten
 from tapewright.interpret.core import NONE, Arguments, Const, Data, Machine, Value
 from tapewright.interpret.nodes import Kind
 from tapewright.interpret.symbols import FAMILIES, FUNCTIONS, Symbol, registers
@@ -16,6 +16,7 @@ from tapewright.interpret.values import constant
 
 _WHOLE = ("int", "uint", "long", "short", "bool", "byte", "char")
 _OTHER_FLOATS = ("float64", "double", "float16", "half", "bfloat16")
+_RANGES = ("arange", "linspace", "logspace")
 _PLAIN = "<of the default type, on the default device>"
 
 
@@ -26,15 +27,25 @@ def _type_names(args: Arguments) -> list[str]:
 def _made(m: Machine, result: Data, name: str, args: Arguments) -> Data:
     result.called = name, args
     is_whole = any(each.startswith(_WHOLE) for each in _type_names(args))
-    result.integer = is_whole or name in ("randint", "randperm")
+    result.integer = is_whole or ("dtype" not in args.keywords and _makes_integers(name, args))
     made = operations.with_options(m, result, args)
     if not args.spread and args.keywords.keys().isdisjoint(("dtype", "device")) and name in _FROM_SIZES:
         made.state[_PLAIN] = NONE
     return made
 
 
+def _makes_integers(name: str, args: Arguments) -> bool:
+    """With no `dtype`."""
+    if name.endswith("_like"):
+        return isinstance(args.first, Data) and args.first.integer
+    is_written = name == "tensor" and isinstance(args.first, Sequence) and args.first.items.exact
+    numbers = flatten(args.first) if is_written and len(args.positional) == 1 else []
+    return name in ("randint", "randperm") or {type(constant(each)) for each in numbers} == {int}
+
+
 def _fresh(name: str, m: Machine, args: Arguments) -> Value:
-    result = m.node(Kind.TENSOR, Op.INPUT)
+    ends = [each for each in args.positional[:2] if tensors.is_tensor(each)] if name in _RANGES else []
+    result = m.operation(ends, Op.OTHER, "no-gradient-op") if ends else m.node(Kind.TENSOR, Op.INPUT)
     if name.endswith("_like"):
         result.shape = array_shapes.operand(args)
     elif name in _FROM_SIZES:
@@ -125,12 +136,12 @@ def _to_integer(m: Machine, tensor: Data, args: Arguments) -> Data:
 def _to(m: Machine, tensor: Data, args: Arguments) -> Data:
     """With nothing to change it gives the very tensor, and a model always gives itself."""
     types = _type_names(args)
-    if any(each.startswith(_WHOLE) for each in types):
+    if any(each.startswith(_WHOLE) for each in types) or getattr(args.first, "integer", False):
         return _to_integer(m, tensor, args)
     is_moved = any(str(constant(each)).startswith(("cuda", "mps")) for each in args.everything)
     is_changed = _is_plain(tensor) and (is_moved or any(each in _OTHER_FLOATS for each in types))
     is_whole = tensor.integer or tensor.op in DISCRETE
-    if is_changed or (is_whole and types):
+    if is_changed or (is_whole and not is_moved):
         result = m.operation([tensor], Op.CAST)
         result.called = "to", args.after(tensor)
         return result
@@ -138,7 +149,7 @@ def _to(m: Machine, tensor: Data, args: Arguments) -> Data:
 
 
 registers(METHODS, "long int short char byte bool")(_to_integer)
-registers(METHODS, "to type")(_to)
+registers(METHODS, "to type type_as")(_to)
 
 
 def _is_plain(tensor: Data) -> bool:
@@ -156,7 +167,6 @@ def _to_this(target: Value, m: Machine, tensor: Data, args: Arguments) -> Value:
 for _name in ("float", "double", "half", "bfloat16"):
     METHODS[_name] = partial(_to_this, Symbol(f"torch.{_name}"))
 METHODS["cuda"] = partial(_to_this, Const("cuda"))
-METHODS["type_as"] = partial(_to_this, Symbol("torch.float"))
 FUNCTIONS["torch.device"] = lambda m, args: args.first if isinstance(args.first, Const) else m.plain()
 
 

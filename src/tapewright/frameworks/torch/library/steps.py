@@ -18,6 +18,8 @@ from tapewright.source.places import Place
 
 Nodes = dict[AbstractNode, None]
 
+_DRAWS = ("normal", "Normal.sample", "MultivariateNormal.sample", "Laplace.sample", "Beta.sample")
+
 
 @dataclass(eq=False)
 class _Trainer:
@@ -88,6 +90,8 @@ class _Matching:
             starved = [each for each in untrained if _state(each, taken) is not False]
             sure = [each for each in starved if self._is_surely_starved(each, taken, trainer)]
             request = _ask(taken, [*reached, *sure], trainer.listed_at)
+            if draw := _draw_before_a_layer(taken, reached):
+                request.doubt = Unknown(draw.place, "passes no gradient back from the layers that use it")
             for each in trainer.unseen:
                 request.doubt = Unknown(each.place, "gives the optimizer parameters that are not in view")
             for each in reversed([each for each in starved if each in taken.behind or _is_sure(each)]):
@@ -154,6 +158,15 @@ def _state(source: AbstractNode, taken: Pass) -> bool | None:
 
 def _is_sure(source: AbstractNode) -> bool:
     return not isinstance(source, Leaf) or not (source.is_exposed or source.may_be_absent)
+
+
+def _draw_before_a_layer(taken: Pass, sources: Nodes) -> AbstractNode | None:
+    """Other terms may reach every source, as a VAE's divergence does, while this one gives them nothing."""
+    draws = [each for each in taken.reached if tensors.name_of(each) in _DRAWS and not each.paused_at]
+    layers = [each for each in taken.reached if draws and each.op is Op.MATMUL]
+    used = tensors.followed_from(layers)
+    found = (e for e in draws if e in used and not sources.keys().isdisjoint(tensors.followed_from(e.inputs)))
+    return next(found, None)
 
 
 def _is_derived(tensor: AbstractNode) -> bool:

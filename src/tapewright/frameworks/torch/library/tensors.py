@@ -169,4 +169,8 @@ def write(m: Machine, tensor: Data, result: Data) -> Data:
 
 
 def write_part(m: Machine, tensor: Data, key: Value, value: Value) -> None:
-    write(m, tensor, m.operation([tensor, m.role(Op.KEY, key), value], Op.SCATTER))
+    if tensor.integer:
+        value = m.operation([value], Op.CAST, "integer-cast")
+    result = m.operation([tensor, m.role(Op.KEY, key), value], Op.SCATTER)
+    result.integer = tensor.integer
+    write(m, tensor, result)
