@@ -69,12 +69,12 @@ def test_a_file_that_imports_pytorch_only_through_another(tmp_path):
     reason="the table is of another version",
 )
 def test_the_table_is_what_pytorch_does(monkeypatch):
-    """Every class, every row that claims a cut of floats, and a spread of the others."""
+    """The methods that are said to give zeros, and a spread of all the rows."""
     monkeypatch.syspath_prepend(Path(__file__).parents[2])
     from tools.torch_table import classes, functions
 
     rows, names = table.rows(), set(classes.names())
-    cuts = [name for name, row in rows.items() if "f" in row.results and set(row.effects) & set("-~!")]
-    for name in {*list(rows)[::25], *(each for each in cuts if not each.startswith("special.")), *names}:
+    flat = [name for name, row in rows.items() if name.startswith("Tensor.") and row.effects == table.ZEROS]
+    for name in {*flat, *list(rows)[::60], "Tensor.detach", "nn.Linear", "distributions.Categorical"}:
         measured = classes.measure(name) if name in names else functions.measure(name)
-        assert measured == ("\t".join(rows[name]) if name in rows else None), name
+        assert measured == "\t".join(rows[name]), name

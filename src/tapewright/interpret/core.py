@@ -174,6 +174,8 @@ class Idiom:
     A tensor keeps the idiom of the framework that made it. Any other value is read in that of its file.
     """
 
+    package = ""
+    """What its functions make is its own, in a file of any framework."""
     takes_prediction_first = False
     """The order of a loss's arguments."""
 

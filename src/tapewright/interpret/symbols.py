@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from tapewright.graph import Shape
-from tapewright.interpret.core import Arguments, Data, Handler, Machine, Value
+from tapewright.interpret.core import IDIOMS, Arguments, Data, Handler, Machine, Value
 
 # Any of these may answer None, for "not mine".
 Family = Callable[[Machine, str, Arguments], Value | None]
@@ -76,6 +76,10 @@ class Symbol(Value):
         return m.foreign()
 
     def call(self, m: Machine, args: Arguments) -> Value:
+        package, own = self.written.partition(".")[0], m.context.idiom
+        if maker := next((each for each in IDIOMS if each.package == package and each is not own), None):
+            with m.within(m.context._replace(idiom=maker)):
+                return self.call(m, args)
         result = self._result(m, args)
         if (rule := SHAPES.get(self.dotted)) and isinstance(result, Data) and result.place.node is m.at:
             result.shape = None if args.spread else rule(result, args)

@@ -9,6 +9,8 @@ _PACKAGES = (calls.NAME, "keras", "tf_keras", "tensorflow_probability", "sonnet"
 
 
 class _TensorFlow(Idiom):
+    package = calls.NAME
+
     def claim(self, document: Document) -> int:
         if not any(name.partition(".")[0] in _PACKAGES for name in imported_modules(document)):
             return 0

@@ -18,6 +18,7 @@ OTHER_METHODS: list[Callable[[Machine, Data, str, Arguments], Value | None]] = [
 
 
 class _PyTorch(Idiom):
+    package = calls.NAME
     takes_prediction_first = True
 
     def claim(self, document: Document) -> int:
