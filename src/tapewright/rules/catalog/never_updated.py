@@ -147,7 +147,6 @@ _WORDS = {
 _LABELS_WITHOUT_A_COUNT = {
     Reason.LEFT_OUT: "this list leaves out {weights}",
     Reason.NEVER_STEPS: "the optimizer of these weights never steps",
-    Reason.LOST_STEP: "this computes new values, and they never reach the variables",
     Reason.NEVER_SYNCED: "nothing ever changes the weights behind this target",
 }
 _OUTCOMES = {

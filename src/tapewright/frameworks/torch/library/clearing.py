@@ -97,7 +97,9 @@ class _Turns:
         found = []
         for step in self._steps:
             if passes := self._passes_for(step, 0):
-                if not (clear := self._clearing_of(passes[-1], step)):
+                # A pass that has had its step, and been followed by another, is not this optimizer's.
+                since = {each.act for each in self._all if passes[-1].time < each.time < step.time}
+                if since >= {Act.STEP, Act.BACKWARD} or not (clear := self._clearing_of(passes[-1], step)):
                     return
                 found.append(
                     (passes[-1], lapses.cleared_before_step(clear.place, passes[-1].place, step.place))

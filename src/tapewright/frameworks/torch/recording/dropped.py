@@ -106,7 +106,8 @@ class DroppedGradients(Noticeboard):
     def _note_empty(self, trainer: Trainer) -> None:
         for taken in reversed(self._steps.passes.values()):
             leaves = [leaf for leaf in trainer.leaves if leaf in taken.reached]
-            if taken.time > trainer.since and (stack := self._cleared_after(taken, leaves)):
+            is_its_own = taken.time > trainer.since and (taken is self._steps.latest or not taken.applied_at)
+            if is_its_own and (stack := self._cleared_after(taken, leaves)):
                 place, step = self._place(stack), self._place(self._recorder.here().stack)
                 fact = lapses.cleared_before_step(place, self._place(taken.stack), step)
                 self._empty = {old: its for old, its in self._empty.items() if old.made is not trainer.made}
