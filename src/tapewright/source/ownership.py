@@ -19,14 +19,26 @@ def is_users(filename: str, own_folders: Iterable[Path] = ()) -> bool:
     """`own_folders` are installed packages that are the user's own, as one started with `-m` is."""
     if filename.startswith("<"):
         return not filename.startswith("<frozen")
-    path = Path(filename).resolve()
+    path, is_among_libraries = _located(Path(filename).absolute())
     if any(path.is_relative_to(folder) for folder in own_folders):
         return True
-    if any(part in INSTALL_FOLDERS or part.endswith(_ARCHIVES) for part in path.parts):
-        return False
-    if path.parent == Path(sysconfig.get_path("scripts")).resolve():
-        return False
-    return not any(path.is_relative_to(folder) for folder in _library_folders()) and not _was_installed(path)
+    return not is_among_libraries and not _was_installed(path)
+
+
+@lru_cache(maxsize=4096)
+def _located(absolute: Path) -> tuple[Path, bool]:
+    """The real path, and whether it lies where libraries do. This is asked for each function of a file."""
+    path = absolute.resolve()
+    return path, (
+        any(part in INSTALL_FOLDERS or part.endswith(_ARCHIVES) for part in path.parts)
+        or path.parent == _scripts_folder()
+        or any(path.is_relative_to(folder) for folder in _library_folders())
+    )
+
+
+@cache
+def _scripts_folder() -> Path:
+    return Path(sysconfig.get_path("scripts")).resolve()
 
 
 @cache
