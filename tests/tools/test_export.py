@@ -31,8 +31,9 @@ class Noise(gym.Env):
 
 
 def untrained(out, algorithm, env, **settings):
-    """Exporting needs a run, not a good one, so this ends before the first update."""
-    return rl.train(algorithm, env, steps=64, out=out, settings={"eval_every": 0, **settings}, progress=False)
+    """Exporting needs a run, not a good one, so this ends before the first update and is scored briefly."""
+    settings |= {"eval_every": 0, "eval_max_steps": 4}
+    return rl.train(algorithm, env, steps=64, out=out, settings=settings, progress=False)
 
 
 @pytest.fixture(scope="module")
