@@ -165,6 +165,7 @@ _COMMENTS = [
 def rewritten(source, rewrites, chance):
     """The new source, with comments added, and for each of its lines the original statement's first line."""
     tree = ast.parse(source)
+    remarks = copy.copy(chance)  # so that a rewrite which finds nothing to change gives the same text
     for statement in _statements(tree):
         statement.origin = statement.lineno
     for rewrite in rewrites:
@@ -174,10 +175,14 @@ def rewritten(source, rewrites, chance):
     origins = {new.lineno: getattr(old, "origin", None) for old, new in pairs}
     is_code = '"""' not in text.partition("import")[2]
     lines = [
-        line + f"  # {chance.choice(_COMMENTS)}" * (is_code and "=" in line) for line in text.split("\n")
+        line + f"  # {remarks.choice(_COMMENTS)}" * (is_code and "=" in line) for line in text.split("\n")
     ]
     return "\n".join(lines) + "\n", origins
 
 
 def _statements(tree):
-    return [node for node in ast.walk(tree) if isinstance(node, ast.stmt)]
+    found = []
+    for field in ("body", "handlers", "cases", "orelse", "finalbody"):  # no expression holds a statement
+        for node in getattr(tree, field, ()):
+            found += [node] * isinstance(node, ast.stmt) + _statements(node)
+    return found
