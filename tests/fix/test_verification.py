@@ -14,10 +14,37 @@ from tapewright.frameworks.tensorflow.edits import VOCABULARY
 CUT = "loss = tf.reduce_mean(net(x).numpy() ** 2)"
 MEND = ("net(x).numpy()", "net(x)")
 TAPE = "as tape:\n"
+RUN = ["train.py", "agent.py"]  # the judge only reads the other files
+
+
+class Remembering:
+    """Many tests patch the same program, and its trials come out the same in each of their folders."""
+
+    def __init__(self, trials):
+        self._trials, self._known = trials, {}
+
+    def run(self, script, texts):
+        if (key := self._key(script, texts)) not in self._known:
+            self._known[key] = self._trials.run(script, texts)
+        return self._known[key]
+
+    def twins(self, script, versions):
+        keys = [self._key(script, version) for version in versions]
+        new = {key: version for key, version in zip(keys, versions, strict=True) if key not in self._known}
+        self._known.update(zip(new, self._trials.twins(script, list(new.values())), strict=True))
+        return [self._known[key] for key in keys]
+
+    def _key(self, script, version):
+        return repr([script, version, [Path(name).read_text() for name in RUN if Path(name).exists()]])
+
+
+@pytest.fixture(scope="module")
+def remembering(trials):
+    return Remembering(trials)
 
 
 @pytest.fixture
-def judge(trials, tmp_path, monkeypatch):
+def judge(remembering, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def judge(source, *edits, others=None, path="train.py", arguments=()):
@@ -28,11 +55,11 @@ def judge(trials, tmp_path, monkeypatch):
             start = text.index(old)
             proposals.append(Proposal("", (Edit(path, start, start + len(old), new),), *change))
         script, original = Script("train.py", arguments, 6, 300), Patch(VOCABULARY)
-        baseline, patch = Trial(original, trials.run(script, {})), original.extended(proposals)
-        trial = Trial(patch, trials.run(script, patch.texts), (baseline,))
+        baseline, patch = Trial(original, remembering.run(script, {})), original.extended(proposals)
+        trial = Trial(patch, remembering.run(script, patch.texts), (baseline,))
         assert baseline.outcome.findings
         assert (trial.outcome.findings, trial.outcome.failure) == ([], None)
-        return Judge(script, trials).verdict(trial)
+        return Judge(script, remembering).verdict(trial)
 
     return judge
 
