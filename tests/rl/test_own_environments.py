@@ -23,6 +23,8 @@ from tapewright.rl.interaction.stepper import Stepper
 from tapewright.rl.plan import make_plan
 from tapewright.rl.runs.folder import RunFolder
 
+pytestmark = pytest.mark.usefixtures("without_xla")
+
 QUICK = {
     "ppo": {"steps": 3072, "learning_rate": 3e-3, "eval_every": 1024},
     "dqn": {"steps": 1280, "learning_starts": 128, "hidden": 32, "eval_every": 512},

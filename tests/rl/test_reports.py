@@ -20,6 +20,8 @@ from tapewright.rl.runs.archive import read_archive, write_archive
 from tapewright.rl.runs.folder import RunFolder
 from tapewright.rl.runs.identity import same_environment
 
+pytestmark = pytest.mark.usefixtures("without_xla")
+
 SHORT = {"steps": 1024, "epochs": 1, "hidden": 8, "rollout_steps": 32, "log_every": 256}
 
 
