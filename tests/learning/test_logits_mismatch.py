@@ -1,26 +1,18 @@
 import pytest
-from corpus.programs import Program, run
-from learning.sectioned import (
-    assert_both_commands_agree_with_the_label,
-    each_program_of,
-    findings_of,
-    programs_of,
-)
+from corpus.programs import Program
+from learning.harness import assert_both_say_what_is_labelled, each_program_of, said_by_run
 
 RULE = "logits-mismatch"
 
 
 @each_program_of(RULE)
 def test_both_commands_say_what_the_label_says(program, tmp_path):
-    assert_both_commands_agree_with_the_label(RULE, program, tmp_path)
-
-
-def said(title, folder):
-    return findings_of(RULE, run(programs_of(RULE)[title].source, folder)[0])
+    """`run` has seen the values, and so may give an error where `check` only warns."""
+    assert_both_say_what_is_labelled(program, tmp_path, only=[RULE], same_level=False)
 
 
 def test_a_draw_is_told_where_its_probabilities_were_made(tmp_path):
-    (finding,) = said("a draw while acting", tmp_path)
+    (finding,) = said_by_run(RULE, "a draw while acting", tmp_path)
     assert (finding.level, finding.message) == ("error", "probabilities are taken for logits")
     assert finding.label == "this draw expects logits, and gets the output of a softmax"
     assert finding.help.startswith("draw from `tf.math.log` of the probabilities")
@@ -28,7 +20,7 @@ def test_a_draw_is_told_where_its_probabilities_were_made(tmp_path):
 
 
 def test_logits_are_shown_with_the_values_that_were_seen(tmp_path):
-    (finding,) = said("logits for a loss object", tmp_path)
+    (finding,) = said_by_run(RULE, "logits for a loss object", tmp_path)
     assert finding.level == "error"
     assert finding.label.startswith("this loss expects probabilities, and gets values from -")
     assert finding.help.startswith("set `from_logits=True`")
@@ -51,4 +43,6 @@ tape.gradient(loss, weights)
 
 def test_a_distribution_is_reported_once_where_it_is_made(tmp_path):
     pytest.importorskip("tensorflow_probability")
-    assert_both_commands_agree_with_the_label(RULE, Program("distributions", DISTRIBUTIONS), tmp_path)
+    assert_both_say_what_is_labelled(
+        Program("distributions", DISTRIBUTIONS), tmp_path, only=[RULE], same_level=False
+    )

@@ -3,20 +3,21 @@ import weakref
 
 import keras
 import tensorflow as tf
-from learning.lifetimes.labelled import assert_as_labelled, each_program, warning_of
+from learning.harness import assert_both_say_what_is_labelled, each_program_of, said_by_run
 
 import tapewright
 
-RULE = "stale_trace"
+RULE = "stale-trace"
 
 
-@each_program(RULE)
+@each_program_of(RULE)
 def test_each_program_is_as_labelled(program, tmp_path):
-    assert_as_labelled(program, tmp_path)
+    assert_both_say_what_is_labelled(program, tmp_path)
 
 
 def test_the_finding_gives_both_values(tmp_path):
-    warning = warning_of(RULE, "a global rate that the loop decays", tmp_path)
+    (warning,) = said_by_run(RULE, "a global rate that the loop decays", tmp_path)
+    assert warning.level == "warning"
     assert warning.message == "a compiled function keeps the old value of `rate`"
     assert warning.label == "this changes it to 0.5, and the old trace is run again"
     assert [step.message for step in warning.related] == [
