@@ -106,7 +106,7 @@ def test_the_plugin_costs_nothing_when_off(tmp_path):
     tests = """import sys
 def test_nothing_is_loaded():
     assert "tapewright.pytest_plugin" in sys.modules
-    assert not {"tapewright.record", "tensorflow"} & set(sys.modules)
+    assert not {"tapewright.record", "tensorflow", "torch"} & set(sys.modules)
 """
     assert "1 passed" in pytest_in(tmp_path, tests).stdout
 

@@ -18,7 +18,7 @@ import atexit, sys, threading, time
 import __main__
 print(__name__, sys.argv, sys.path[0], __file__, __package__, __spec__ and __spec__.name, __doc__)
 print(sorted(globals()), __main__.__dict__ is globals(), type(__loader__).__name__, type(__builtins__))
-print("tensorflow" in sys.modules, input())
+print("tensorflow" in sys.modules, "torch" in sys.modules, input())
 atexit.register(print, "at exit")
 threading.Thread(target=lambda: (time.sleep(0.2), print("thread"))).start()
 """
@@ -109,7 +109,8 @@ def test_a_missing_extra_gets_one_line(tmp_path, program, modules, said):
 def test_help_imports_nothing_heavy(tmp_path):
     imports = call([sys.executable, "-X", "importtime", "-m", "tapewright", "--help"], tmp_path).stderr
     assert "click" in imports
-    assert not {"tensorflow", "numpy", "gymnasium"} & {line.split()[-1] for line in imports.splitlines()}
+    heavy = {"tensorflow", "torch", "numpy", "gymnasium"}
+    assert not heavy & {line.split()[-1] for line in imports.splitlines()}
 
 
 def test_a_finding_is_printed_at_once_and_the_report_survives_ctrl_c(tmp_path):
