@@ -23,8 +23,11 @@ demo: setup
 	$(BIN)/tapewright run examples/cartpole_dqn/repaired.py
 	$(BIN)/tapewright train ppo CartPole-v1
 
+# Hundreds of processes import the source, and may be forbidden to write its bytecode.
+# The order of the files is that of tests/conftest.py.
 test: .venv/.torch
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/python -m compileall -q src
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # Needs uv, and the Pythons that it names.
 test-versions:
