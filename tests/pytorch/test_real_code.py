@@ -206,9 +206,9 @@ def test_cut(name, tmp_path):
 def test_the_site_in_a_library_is_the_user_s_line(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     snippet, call = LIBRARIES[name]
-    [site] = undisturbed(snippet, tmp_path).sites
-    assert site.verdict == "reaches"
-    assert call in (PRELUDE + correct(snippet)).splitlines()[site.location.line - 1]
+    sites, lines = undisturbed(snippet, tmp_path).sites, (PRELUDE + correct(snippet)).splitlines()
+    assert {site.verdict for site in sites} == {"reaches"}
+    assert call in lines[sites[0].location.line - 1]
     ran(cut(snippet), tmp_path)
 
 

@@ -5,7 +5,7 @@ import warnings
 
 import pytest
 import torch
-from pytorch.harness import ran
+from pytorch.harness import PRELUDE, ran
 from torch import nn
 from torch.overrides import BaseTorchFunctionMode, _get_current_function_mode_stack
 
@@ -72,3 +72,18 @@ def test_both_frameworks_in_one_process(tmp_path):
         descend(sgd, F.mse_loss(net(x).round(), y))  # expect: zero-gradient-op
     """
     ran(snippet, tmp_path)
+
+
+def test_a_warning_is_still_shown_once(tmp_path):
+    """Reading the program's source, invalid escape and all, comes between the two."""
+    step()
+    path = tmp_path / "program.py"
+    loop = "for _ in range(3):\n    torch.tensor(y)\n    descend(sgd, net(x).sum())\n"
+    path.write_text(PRELUDE + loop + r"'\d'")
+    with warnings.catch_warnings(record=True) as shown:
+        warnings.simplefilter("default")
+        code = compile(path.read_text(), path, "exec")
+        shown.clear()
+        with tapewright.trace():
+            exec(code, {"__name__": "program"})
+    assert [(each.filename, each.category) for each in shown] == [(str(path), UserWarning)]

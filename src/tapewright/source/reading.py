@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import ast
 import codecs
+import gc
 import os
 import re
 import stat
 import tokenize
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import cast
 
 from tapewright.errors import UsageError
 from tapewright.source.document import Document, display_path
@@ -16,6 +20,8 @@ from tapewright.source.document import Document, display_path
 MAX_SOURCE_BYTES = 4_000_000
 MAX_NOTEBOOK_BYTES = 200_000_000  # most of a notebook is its saved outputs
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)?")
+_PARSED = "<parsed>"
+_IGNORE_PARSED = "ignore", None, Warning, re.compile(_PARSED), 0
 
 
 class UnreadableError(UsageError):
@@ -78,15 +84,33 @@ def decode(raw: bytes, path: str) -> tuple[str, str]:
 
 def parse(text: str, path: str) -> ast.Module:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # the user's invalid escapes are Python's to mention
-            return ast.parse(text)
+        with _unnoticed():
+            return ast.parse(text, _PARSED)
     except SyntaxError as error:
         raise UnreadableError(path, syntax_reason(error)) from error
     except ValueError as error:
         raise UnreadableError(path, f"syntax error: {error}") from error
     except (RecursionError, MemoryError) as error:
         raise UnreadableError(path, "nested more deeply than Python's parser allows") from error
+
+
+@contextmanager
+def _unnoticed() -> Iterator[None]:
+    """The user's invalid escapes are Python's to mention, and the program may be running.
+
+    `catch_warnings` would make Python forget which warnings it has shown. A collection may let another
+    thread parse in between, which Python 3.11 does not survive.
+    """
+    filters, was_collecting = cast("list[object]", warnings.filters), gc.isenabled()
+    filters.insert(0, _IGNORE_PARSED)
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
+        with suppress(ValueError):
+            filters.remove(_IGNORE_PARSED)
 
 
 def syntax_reason(error: SyntaxError) -> str:

@@ -50,7 +50,8 @@ class _Hooks:
             result = function(targets, *args, **kwargs)
         except RuntimeError:
             if taken and not taken.target.is_live:
-                quietly(self._refused, taken)
+                with self._dispatcher.lock:
+                    quietly(self._refused, taken)
             raise
         if taken:
             quietly(self._ended, taken)
