@@ -108,7 +108,9 @@ class _Matching:
         is_used = not trainer.held.keys().isdisjoint(taken.behind)
         is_served = any(taken in other.served for other in self._trainers.values())
         if not is_served and not any(getattr(leaf, "is_held", False) for leaf in taken.leaves):
-            return is_used or not trainer.served
+            # With no weights behind it, the loss may be made of what code that is not followed collects.
+            is_shown = self._sees_all(taken) or any(each.is_weight for each in taken.behind)
+            return is_used or (is_shown and not trainer.served)
         is_by_hand = trainer is self._trainers.get(None)  # it may only be looking
         return not (trainer.served or is_by_hand) and (is_used or self._sees_all(taken))
 
