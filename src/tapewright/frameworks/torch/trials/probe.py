@@ -27,13 +27,16 @@ class Probe:
         register_optimizer_step_post_hook(self._stepped)
 
     def gradient(self, target: Any, sources: list[Any], gradients: list[Any]) -> None:
+        """Only another framework's recorder calls this or `update`, in a script that imports both."""
+
+    def update(self, variables: list[Any]) -> None:
+        pass
+
+    def _note(self, target: Any, gradients: list[Any]) -> None:
         norms = [None if gradient is None else _norm(gradient) for gradient in gradients]
         if self._is_scaled:  # a scaler finds its factor by overflowing, and skips those steps
             norms = [norm for norm in norms if norm is None or math.isfinite(norm)]
         self._calls.append((total(target), norms))
-
-    def update(self, variables: list[Any]) -> None:
-        self.updates.append([f"{index} {tuple(each.shape)}" for index, each in enumerate(variables)])
 
     def measures(self) -> list[tuple[float | None, list[float | None]]]:
         """The loss and the gradients' norms of each call."""
@@ -51,9 +54,9 @@ class Probe:
             if options.get("accumulate_grad"):
                 # Two spellings of one loss reach its weights in different orders.
                 leaves = sorted(_leaves(targets), key=lambda leaf: (leaf.shape, _norm(leaf)))
-                self.gradient(targets, leaves, [leaf.grad for leaf in leaves])
+                self._note(targets, [leaf.grad for leaf in leaves])
             else:
-                self.gradient(targets, [], list(results))
+                self._note(targets, list(results))
         return results
 
     def _scale(self, scale: Callable[..., Any], scaler: Any, *args: Any, **kwargs: Any) -> Any:
@@ -62,7 +65,8 @@ class Probe:
 
     def _stepped(self, optimizer: Any, *_: Any) -> None:
         with internals.unseen():
-            self.update([each for group in optimizer.param_groups for each in group["params"]])
+            held = (each for group in optimizer.param_groups for each in group["params"])
+            self.updates.append([f"{index} {tuple(each.shape)}" for index, each in enumerate(held)])
 
 
 def total(targets: Iterable[Any]) -> float:
