@@ -24,8 +24,6 @@ from tapewright.rl.loop import Loop
 from tapewright.rl.runs.archive import read_archive, write_archive
 from tapewright.rl.runs.folder import RunFolder
 
-pytestmark = pytest.mark.usefixtures("without_xla")
-
 FORMAT_1 = Path(__file__).with_name("format_1")
 SETTINGS = OFF_POLICY | {"steps": 1024, "checkpoint_seconds": 0}
 NETWORK = own_networks.regularized
