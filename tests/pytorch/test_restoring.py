@@ -62,6 +62,7 @@ def test_a_mode_may_overlap_the_recording(make, begins_first, ends_first):
 
 
 def test_both_frameworks_in_one_process(tmp_path):
+    pytest.importorskip("tensorflow")
     snippet = """
         import tensorflow as tf
 

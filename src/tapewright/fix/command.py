@@ -171,9 +171,10 @@ def _explain_failure(result: Result, baseline: Trial) -> None:
         if finding not in baseline.outcome.findings:
             _say("Those edits uncover another fault (its line numbers are those of the edited text):")
             print_finding(finding, sys.stderr)
-    for rule in dict.fromkeys(finding.rule for finding in result.remaining or baseline.unmended):
+    unmended = result.remaining or baseline.unmended
+    for rule, framework in dict.fromkeys((finding.rule, finding.framework) for finding in unmended):
         _say(f"No safe edit was found for {rule}. The usual remedies:", "bold")
-        for remedy in RULES[rule].remedies:
+        for remedy in RULES[rule].remedies_for(framework):
             _say(f"  - {remedy}")
     _say("No patch was written.", "bold")
 

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 from tapewright.analysis import Fault, Flow
 from tapewright.findings import Level
-from tapewright.rules.guide import TENSORFLOW, Guide
+from tapewright.rules.guide import Guide
 from tapewright.rules.wording import Wording, Words
 
 F = TypeVar("F", bound=Fault)
@@ -21,10 +21,6 @@ class RuleText:
     """One sentence, in no framework's words."""
     guides: Mapping[str, Guide]
     """For each framework to which the rule applies."""
-
-    @property
-    def remedies(self) -> tuple[str, ...]:
-        return self.remedies_for(TENSORFLOW)
 
     def summary_for(self, framework: str | None) -> str:
         guide = self.guides.get(framework or "")

@@ -6,6 +6,11 @@ from tapewright.rules.wording import Wording, Words
 
 def describe(fault: Fault, wording: Wording) -> Words:
     unused = wording.names(fault.sources)
+    unseen = next((node for node in wording.flow.gets_gradient if node.unknown), None)
+    if fault.cause is Cause.NEVER_USED and unseen and wording.call.implies_sources:
+        help = "if this is used in the forward pass, run once without compiling it, to see where it is cut."
+        story = [(unseen.place, "the inside of this was not followed, and may cut it")]
+        return Words(f"no gradient reaches {unused}", help, story)
     if fault.cause is Cause.NEVER_USED and fault.place == wording.call.place:  # it was made unseen
         help = f"use it in the forward pass, or leave it out of {wording.listed}."
         return Words(f"{wording.target} never uses {unused}", help)

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from tapewright.frameworks.torch.recording import numbers
+from tapewright.frameworks.torch.recording import numbers, passes
 from tapewright.frameworks.torch.recording.optimizers import Optimizers
 from tapewright.frameworks.torch.recording.passes import Pass
 from tapewright.frameworks.torch.recording.recorder import Operation, Recorder
@@ -43,7 +43,10 @@ class ByHand:
             latest.is_clipped = True
         elif latest and operation.result is not None:
             latest.is_read = True
-        if latest is None or value is None or value.time > latest.time or value in self._read:
+        if latest is None or value is None or value in self._read:
+            return
+        is_rebound = operation.result is None and passes.stepped_from(value) in latest.reached
+        if value.time > latest.time and not is_rebound:
             return
         if isinstance(value, Leaf) and (
             value.is_held or not value.trainable or value.cleared_at > latest.time
@@ -55,7 +58,7 @@ class ByHand:
             value, tensor, missing=operation.result is None and value not in self._norms
         )
         source.norm = self._norms.get(value)
-        source.is_derived = source.missing and not tensor.is_leaf
+        source.is_derived = source.missing and (is_rebound or not tensor.is_leaf)
         self._read[value] = source
 
     def _sets(self, operation: Operation) -> None:

@@ -19,6 +19,7 @@ from tapewright.frameworks.torch.recording.passes import Pass
 from tapewright.frameworks.torch.recording.recorder import GRAD_MODE, Recorder
 from tapewright.frameworks.torch.recording.steps import Steps
 from tapewright.frameworks.torch.recording.tags import Leaf
+from tapewright.record.events import Requested
 from tapewright.record.positions import Stack
 from tapewright.record.stacks import Here
 from tapewright.record.values import GRADIENT, TOTAL, Call, Gradient, Value, Variable, now
@@ -96,15 +97,24 @@ class _Hooks:
         used = [trainer for trainer in ready or held if any(each.node in behind for each in held[trainer])]
         likely = used or ready or list(held)
         sources = [each for trainer in likely for each in held[trainer]]
-        if not held:
-            leaves = self._recorder.tags.leaves()
-            recent = {parent for value in taken.recording.nodes for parent in value.parents}
-            leaves = [e for e in leaves if e in behind] or [e for e in leaves if e in recent] or leaves
-            sources = [self._steps.source(leaf, leaf.tensor) for leaf in leaves]
+        if not held or (not used and not ready and any(isinstance(each, Leaf) for each in behind)):
+            likely, sources = [], self._sources_by_hand(taken, behind)
         sources = [each for each in sources if each.trainable] or sources
         event = taken.event(self._recorder, [replace(each, missing=True) for each in sources])
         event.sources_at = likely[0].made if len(likely) == 1 else taken.stack
         judge(self._recorder, event, taken)
+
+    def _sources_by_hand(self, taken: Pass, behind: set[Value]) -> list[Requested]:
+        in_order = sorted(behind, key=lambda value: value.time)
+        stepped = [
+            v for v in in_order if (leaf := passes.stepped_from(v)) and leaf.reached_at and not v.tapes
+        ]
+        if stepped:
+            return [Requested(each, "", each.shape, False, False, is_derived=True) for each in stepped]
+        known = self._recorder.tags.leaves()
+        recent = {parent for value in taken.recording.nodes for parent in value.parents}
+        leaves = [e for e in in_order if isinstance(e, Leaf)] or [e for e in known if e in recent] or known
+        return [self._steps.source(leaf, leaf.tensor) for leaf in leaves]
 
     def grad(
         self, function: Callable[..., Any], here: Here, outputs: Any, inputs: Any, *args: Any, **kwargs: Any

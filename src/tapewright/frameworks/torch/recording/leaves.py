@@ -62,6 +62,8 @@ def _switched(recorder: Recorder, operation: Operation) -> None:
         value.trainable = value.is_live = tensor.requires_grad
         value.cut_stack = None if tensor.requires_grad else here.stack
     elif tensor.requires_grad:
+        if value is None:  # no mode saw it come in, as from `from_numpy`
+            recorder.entry(None, here, tensor).is_live = False
         _wrapped(recorder, operation._replace(result=tensor))
 
 

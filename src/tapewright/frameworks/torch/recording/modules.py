@@ -64,7 +64,7 @@ class Names(Witness):
         path: list[str] = []
         while (held := self.holder_of(tensor))[0] is not None and len(path) < _DEEPEST_NESTING:
             tensor = held[0]
-            path.append(held[1])
+            path += [held[1]] if held[1] != "_orig_mod" else []  # under which `torch.compile` holds a model
         if path:
             leaf.name = ".".join([self._root_name(tensor), *reversed(path)])
 

@@ -106,6 +106,4 @@ def singles(tensors: list[Any]) -> list[float]:
 
 def living(tags: Tags, values: Container[Value]) -> Iterator[tuple[Value, Any]]:
     """Those of the values whose tensors the program still holds."""
-    for tag in list(tags._tags.values()):
-        if tag.value in values and is_plain(tensor := tag()):
-            yield tag.value, tensor
+    return ((value, tensor) for tensor, value in tags.items() if value in values and is_plain(tensor))

@@ -77,3 +77,9 @@ def ancestors(target: Value) -> set[Value]:
         found |= earlier
         pending += earlier
     return found
+
+
+def stepped_from(value: Value) -> Leaf | None:
+    """The leaf whose place this value was meant to take, as in `w = w - rate * w.grad`."""
+    first = value.parents[0] if value.op in ("add", "sub") and value.parents else None
+    return first if isinstance(first, Leaf) and first.trainable and first.shape == value.shape else None

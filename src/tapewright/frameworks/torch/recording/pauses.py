@@ -65,6 +65,8 @@ def _note_pause(recorder: Recorder, here: Here, frame: FrameType | None) -> None
         if frame is None:
             break
         name = frame.f_code.co_name
+        if name == "__exit__" and recorder.thread.pause:
+            return  # an `enable_grad` ends, and the pause around it goes on
         if name == "sample" and frame.f_globals["__name__"].startswith("torch.distributions"):
             pause = Pause(here.stack, is_draw=True)
         elif name == "decorate_context" and (code := getattr(frame.f_locals["func"], "__code__", None)):

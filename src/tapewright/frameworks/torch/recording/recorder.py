@@ -125,7 +125,7 @@ class Recorder:
         value.layer = here.layer
         if tensor is not None:
             dtype = tensor.dtype
-            value.shape = None if tensor.is_nested else tuple(tensor.shape)
+            value.shape = None if tensor.is_nested else tuple(tensor.size())
             value.smooth, value.is_live = dtype.is_floating_point or dtype.is_complex, tensor.requires_grad
             self.tags.set(tensor, value)
             self.history.gives_tensor[here.stack] = True
@@ -162,7 +162,7 @@ class Recorder:
         return self.entry(None, here, tensor)
 
     def leaf(self, tensor: Any, here: Here, *copied: Value) -> Leaf:
-        leaf = Leaf(VARIABLE, copied, here.stack, tuple(tensor.shape), tapes=_RECORDED, layer=here.layer)
+        leaf = Leaf(VARIABLE, copied, here.stack, tuple(tensor.size()), tapes=_RECORDED, layer=here.layer)
         leaf.smooth = tensor.dtype.is_floating_point or tensor.dtype.is_complex
         leaf.trainable = leaf.is_live = tensor.requires_grad
         leaf.reference, leaf.is_weight = weakref.ref(tensor), isinstance(tensor, torch.nn.Parameter)

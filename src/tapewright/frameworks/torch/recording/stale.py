@@ -141,7 +141,7 @@ def _not_cleared(trainer: Trainer) -> list[Leaf]:
     return [
         leaf
         for each in trainer.held
-        if isinstance(leaf := each.node, Leaf) and leaf.cleared_at < since
+        if isinstance(leaf := each.node, Leaf) and max(leaf.time, leaf.cleared_at) < since
         if each.norm and leaf.fed_at < since < leaf.reached_at
     ]
 

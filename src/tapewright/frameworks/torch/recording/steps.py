@@ -74,6 +74,8 @@ class Steps(Witness):
             used = []
         for watch in self.after_step:
             watch(trainer, used)
+        if trainer.is_by_hand and not any(getattr(each.node, "is_weight", False) for each in held):
+            used = [each for each in used if not each.serves_an_optimizer]  # only an input's was read
         for each in used:
             each.applied_at = each.applied_at or trainer.stepped_at
 

@@ -57,6 +57,10 @@ class Tags:
         tag.key, tag.value = id(tensor), value
         self._tags[tag.key] = tag
 
+    def items(self) -> list[tuple[Any, Value]]:
+        """Each tensor, or None for one that has just gone, with its value."""
+        return [(tag(), tag.value) for tag in list(self._tags.values())]
+
     def leaves(self) -> list[Leaf]:
         return [tag.value for tag in list(self._tags.values()) if isinstance(tag.value, Leaf)]
 
