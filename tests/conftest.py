@@ -9,6 +9,8 @@ SLOW_FILES = [
     "fix/test_command.py",
     "fix/test_verification.py",
     "corpus/test_corpus.py",
+    "pytorch/test_processes.py",
+    "pytorch/test_fix.py",
     "corpus/test_rewriting.py",
     "rl/test_commands.py",
     "fix/test_isolation.py",

@@ -47,7 +47,7 @@ FIELDS = {
     "NotChecked": "path reason",
 }
 RULES = """custom-gradient discarded-result host-escape host-function integer-cast no-gradient-op no-sources
-    outside-tape predict stop-gradient unused-variable unwatched variable-copy wrong-sources
+    outside-tape predict stop-gradient stale-gradients unused-variable unwatched variable-copy wrong-sources
     zero-gradient-op"""
 CUT = """import tensorflow as tf
 w = tf.Variable(1.0)

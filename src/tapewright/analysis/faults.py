@@ -33,6 +33,8 @@ class Cause(Enum):
     NEVER_USED = auto()
     FLOW_ENDS = auto()
     ONLY_BRANCHES = auto()
+    DRAW = auto()
+    """The sources have a gradient by other ways, and none through what was drawn from them."""
     IDLE_PASS = auto()
     """A forward pass in the scope is unused or stopped, and the loss reads an earlier value in its place."""
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tapewright.analysis import idle_passes, roles, sources, symptoms, zeros
+from tapewright.analysis import draws, idle_passes, roles, sources, symptoms, zeros
 from tapewright.analysis.cuts import Cuts, end_of_first_cut
 from tapewright.analysis.faults import Cause, Fault
 from tapewright.analysis.flow import Flow
@@ -62,6 +63,8 @@ def _faults(flow: Flow, terms: Terms) -> Iterator[Fault]:
         for term in terms.dead:
             is_stopped = roles.is_stopped(term.way) and bool(terms.live)
             yield from (replace(each, may_be_meant=is_stopped) for each in cuts.along(term.way, term.joins))
+        if not missing and not terms.dead:
+            yield from draws.unlearnt_draws(flow)
 
 
 def _unless_resting(call: GradientCall, faults: Iterator[Fault]) -> Iterator[Fault]:
@@ -175,9 +178,25 @@ class _Search:
             return call.expects_none or not self._is_derived_once(way)
         if not call.sees_whole_program and (roles.is_stopped(way) or flow.roles.is_target(way)):
             return True
+        if call.implies_sources and start.cut in _MAKES_CONSTANTS and self._is_compared_twin(way):
+            return True
         meetings = _COMPARISONS if call.implies_sources else _ELEMENTWISE
         is_constant = start.cut in _MAKES_CONSTANTS and roles.meets(way, flow.live, meetings)
         return self._is_expected and (is_constant or flow.roles.is_target(way))
+
+    def _is_compared_twin(self, way: Way) -> bool:
+        """A copy of a trained network, whose output meets a live one and feeds no further layer."""
+        flow = self._flow
+        meeting = next((edge.head for edge in way if edge.head in flow.live), None)
+        if (
+            meeting is None
+            or meeting.op in (Op.ADD, Op.STACK)
+            or any(e.tail.is_weight for e in meeting.inputs)
+        ):
+            return False
+        # Reading the source shows no shapes, and then the way alone decides.
+        lost, trained = (Counter(n.shape for n in flow.nodes(each)) for each in (self._lost, flow.connected))
+        return meeting.op is not Op.MULTIPLY and not lost - trained
 
     @staticmethod
     def _is_derived_once(way: Way) -> bool:

@@ -70,8 +70,10 @@ class Trips:
 class Joiner:
     """For the graph of one gradient call."""
 
-    def __init__(self, trips: Trips, scope: ScopeId | None, node_of: Callable[[Transfer], Node]) -> None:
-        self._trips, self._scope, self._node_of = trips, scope, node_of
+    def __init__(
+        self, trips: Trips, scope: ScopeId | None, since: int, node_of: Callable[[Transfer], Node]
+    ) -> None:
+        self._trips, self._scope, self._since, self._node_of = trips, scope, since, node_of
         self._any_escapes = bool(trips.history.escape_stacks)
         self._most_work = trips.work + _MAX_WORK_PER_GRAPH
         self.host_nodes: list[Node] = []
@@ -107,7 +109,8 @@ class Joiner:
         if stack is entry.stack:
             escapes = [each for each in escapes if entry.shape != () and each.sample == entry.sample]
         same = [escape for escape in escapes if _is_same(escape, entry)]
-        return same or [escape for escape in escapes if self._scope in escape.tapes] or escapes
+        in_this_pass = [each for each in escapes if self._scope in each.tapes and each.time >= self._since]
+        return same or in_this_pass or escapes
 
     def _operation(self, hop: Hop, result: Node, origin: Node) -> list[Node]:
         """Gives its operands. When it ran is not known, so it takes the time of the escape."""

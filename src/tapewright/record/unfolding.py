@@ -48,7 +48,7 @@ class Unfolding:
         self._nodes: dict[tuple[Value, _Frame | None], Node] = {}
         self._frames: dict[tuple[int, Body, _Frame | None], _Frame] = {}
         self._pending: list[tuple[Value, _Frame | None, Node]] = []
-        self._joiner = Joiner(trips, self._scope, lambda escape: self._node(escape, None))
+        self._joiner = Joiner(trips, self._scope, event.since, lambda escape: self._node(escape, None))
 
     def graph(self, sources: Mapping[Source, Value], also: Iterable[Value] = ()) -> Graph:
         target = self._node(self._event.target, None)

@@ -35,6 +35,8 @@ class Phrases(NamedTuple):
     """What to use in place of an operation that has no gradient."""
     flat_stand_ins: Mapping[str, str]
     """By its name: likewise for one whose gradient is zero, where a smooth function is no answer."""
+    keywords: Mapping[str, str]
+    """Its own, where they differ from NumPy's."""
     lone_unit: str
     keep_result: str
     unfreeze: str

@@ -32,6 +32,7 @@ PHRASES = Phrases(
         Op.ROUND: f"use the unrounded value, or {_STRAIGHT_THROUGH}",
     },
     flat_stand_ins={},
+    keywords={},
     lone_unit='use "sigmoid" for a probability, nothing for a number, or one unit for each class',
     keep_result="keep the result, as in `array = array.write(i, x)`",
     unfreeze="set `trainable = True` again before this model's own step; Keras 3 reads the flag then",

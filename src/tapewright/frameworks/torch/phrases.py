@@ -42,6 +42,7 @@ PHRASES = Phrases(
             ["round", "floor", "ceil", "trunc"], f"use the unrounded value, or {_STRAIGHT_THROUGH}"
         ),
     },
+    keywords={"axis=": "dim=", "keepdims=": "keepdim="},
     lone_unit="use a sigmoid for a probability, or one output for each class; check the `dim` of a softmax",
     keep_result="keep the result, or use the form whose name ends in `_`",
     unfreeze="call `requires_grad_(True)` on the model before its own step",

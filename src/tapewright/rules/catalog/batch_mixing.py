@@ -10,7 +10,6 @@ from tapewright.rules.rule import Rule
 from tapewright.rules.wording import Wording, Words
 
 _ROW_BY_ROW = "reduce over the last axis only, and keep it: `axis=-1, keepdims=True`."
-_SPELLINGS = {PYTORCH: {"axis=": "dim=", "keepdims=": "keepdim="}}
 _WORDS = {
     Mix.SOFTMAX: (
         "a softmax runs over the batch axis",
@@ -78,7 +77,7 @@ class BatchMixing(Fault):
 def describe(fault: BatchMixing, wording: Wording) -> Words:
     mix, _, shape, meets = fault.mixed
     headline, meeting, help = _WORDS[mix]
-    for word, own in _SPELLINGS.get(wording.phrases.framework, {}).items():
+    for word, own in wording.phrases.keywords.items():
         help = help.replace(word, own)
     verb = "normalises" if mix in (Mix.SOFTMAX, Mix.CLASSES) else "reduces"
     label = f"this {verb} across the examples, the first axis of shape {written(shape)}"

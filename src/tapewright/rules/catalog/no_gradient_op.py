@@ -10,6 +10,11 @@ def describe(fault: Fault, wording: Wording) -> Words:
     if fault.cause is Cause.ONLY_BRANCHES or any(edge.head.op is Op.CONDITION for edge in fault.way):
         return Words(f"{wording.stops}: this comparison only chooses a branch", f"{stand_ins[Op.CONDITION]}.")
     stand_in = stand_ins.get(fault.way[0].head.op, "use a differentiable operation in its place")
+    if fault.cause is Cause.DRAW:
+        headline = "the loss does not reach the network that this is drawn from"
+        outcome = "so that network learns only from the other terms"
+        label = f"{wording.stops}: a plain draw has no gradient"
+        return Words(label, f"{stand_in}.", headline=headline, outcome=outcome)
     what = f"an index from {operation(fault)}" if fault.way[0].head.op is Op.MAX else operation(fault)
     return Words(f"{wording.stops}: {what} has no gradient", f"{stand_in}.")
 
@@ -24,6 +29,9 @@ FOR_PYTORCH = Guide(
         They are fine for labels, masks, indices and metrics, and so is a sample whose `log_prob` is
         trained. A loss made of them alone, such as a count of mistakes, cannot be minimised by gradient
         descent.
+
+        `run` also warns of a continuous sample that a network turns into the loss, while only other terms
+        train what it was drawn from, as a VAE's divergence or an actor's entropy does.
     """,
     remedies=(
         "Train on a smooth stand-in, and keep the hard version as a metric: `softmax` for `argmax`, "
