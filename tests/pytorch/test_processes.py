@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -65,6 +66,7 @@ def test_workers(tmp_path):
     assert run(tmp_path, "workers.py")[1] == ["fault", "reaches"]
 
 
+@pytest.mark.skipif(not find_spec("keras"), reason="Keras comes with TensorFlow")
 def test_keras(tmp_path):
     process, verdicts = run(tmp_path, "with_keras.py")
     assert verdicts == ["reaches", "reaches", "fault", "fault"]

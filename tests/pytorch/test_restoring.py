@@ -1,5 +1,6 @@
 """A recording leaves nothing behind, whatever modes it opens and closes in."""
 
+import sys
 import threading
 import warnings
 
@@ -75,6 +76,7 @@ def test_both_frameworks_in_one_process(tmp_path):
     ran(snippet, tmp_path)
 
 
+@pytest.mark.xfail(sys.version_info < (3, 11), reason="`executing` parses the source again")
 def test_a_warning_is_still_shown_once(tmp_path):
     """Reading the program's source, invalid escape and all, comes between the two."""
     step()

@@ -8,7 +8,6 @@ import sys
 import nbclient
 import nbformat
 import pytest
-import tensorflow as tf
 import torch
 from pytorch.harness import ran
 from torch import nn
@@ -81,6 +80,7 @@ def test_a_reentrant_checkpoint_is_refused_and_not_taken_for_a_cut(net):
 
 
 def test_the_variables_choose_the_framework_even_when_they_come_late():
+    tf = pytest.importorskip("tensorflow")
     lazy, weight, calls = nn.LazyLinear(1), tf.Variable(2.0), []
     assert_reaches(lambda: calls.append(1) or lazy(X).sum(), lambda: lazy)
     assert_reaches(lambda: calls.append(2) or weight * weight, lambda: [weight])

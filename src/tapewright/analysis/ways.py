@@ -16,7 +16,6 @@ from tapewright.graph.nodes import Follows
 
 COSTS = {
     "stopped on purpose": 6.0,
-    "stopped for some reason": 0.5,
     "guessed": 5.0,
     "decided a branch": 5.0,
     "made a target": 4.0,
@@ -65,14 +64,16 @@ class Ways:
 
     def _cost(self, edge: Edge, *, breaks: bool) -> float:
         head = edge.head
+        is_stop = edge.cut == "stop-gradient"
+        # A plain stop before the first live operation only looks as if it were from an earlier pass.
+        is_outside = breaks and head.recorded is False and (self._is_stop_meant or not is_stop)
         signs = {
-            "stopped on purpose": edge.cut == "stop-gradient" and self._is_stop_meant,
-            "stopped for some reason": edge.cut == "stop-gradient" and not self._is_stop_meant,
+            "stopped on purpose": is_stop and self._is_stop_meant,
             "guessed": not edge.certain,
             "decided a branch": head.op is Op.CONDITION,
             "made a target": edge in self._bootstraps or head.op is Op.LABEL,
             "made discrete": edge.is_discrete,
-            "cut outside the scope": breaks and head.recorded is False,
+            "cut outside the scope": is_outside,
             "best of the actions": head.op is Op.MAX,
         }
         return sum(COSTS[sign] for sign, is_shown in signs.items() if is_shown)

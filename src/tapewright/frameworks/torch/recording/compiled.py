@@ -11,7 +11,6 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import torch
-from torch._C._dynamo.eval_frame import set_eval_frame
 from torch.nn.modules import module as modules
 from torch.optim import optimizer as optimizers
 
@@ -21,6 +20,7 @@ from tapewright.frameworks.torch.recording.recorder import Recorder
 from tapewright.record.imports import AfterImport
 from tapewright.record.patches import Bypass, hide_hooks
 
+set_eval_frame = torch._C._dynamo.eval_frame.set_eval_frame  # older versions cannot import it by name
 _AROUND_A_CALL = "enter_exit_hooks"
 """An attribute of Dynamo's contexts: functions that it calls first, whose results it calls last."""
 _MAY_RUN_INSIDE = ("tapewright.record", "tapewright.source.hook_frames", str(__package__))

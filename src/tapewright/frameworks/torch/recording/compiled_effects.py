@@ -13,7 +13,7 @@ from tapewright.frameworks.torch.recording.steps import Steps
 from tapewright.record.values import CALL, Call
 
 _CLEARED_INSIDE = "its gradients are applied and cleared inside `torch.compile`"
-_MOST_NAMED = 3
+_MOST_NAMED, _MOST_INPUTS = 3, 64
 
 
 class _Awaited(NamedTuple):
@@ -49,6 +49,8 @@ class Effects:
         recorder, here = self._recorder, self._recorder.here()
         # Autograd's own graph shows what is behind the others.
         inputs = tuple(v for v in map(recorder.tags.get, tensors_in([given])) if v and not v.is_live)
+        if result is None:  # older versions do not show it, so any tensor that is new to the record may be it
+            recorder.thread.unseen_inputs = inputs + (recorder.thread.unseen_inputs or ())[:_MOST_INPUTS]
         for tensor in tensors_in(result.values() if isinstance(result, Mapping) else [result]):
             if recorder.tags.get(tensor) is not None:
                 continue

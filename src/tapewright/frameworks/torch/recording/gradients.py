@@ -87,6 +87,7 @@ class _Hooks:
         for watch in self._recorder.after_backward:
             watch(taken)
         self._recorder.thread.recent.clear()
+        self._recorder.thread.unseen_inputs = None
         self._recorder.history.spent_at = now()
 
     def _refused(self, taken: Pass) -> None:

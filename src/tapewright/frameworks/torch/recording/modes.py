@@ -66,6 +66,7 @@ class Modes(Noticeboard):
         for name in DROPOUTS:
             recorder.watchers[name].append(partial(self._ran, Effect.DROPOUT))
         recorder.watchers["batch_norm"].append(partial(self._ran, Effect.STATISTICS))
+        recorder.after_backward.append(self._sent_back)
         self._steps.after_step.append(self._stepped)
         self._steps.at_end.append(self._conclude)
 
@@ -125,6 +126,11 @@ class Modes(Noticeboard):
 
     def _leaves(self, module: Any) -> list[Value]:
         return [] if module is None else [*filter(None, map(self._recorder.tags.get, own_parameters(module)))]
+
+    def _sent_back(self, taken: Pass) -> None:
+        """That is no evaluation, even if no step follows."""
+        for watched, reference in self._results.items():
+            watched.run.is_behind_loss |= reference() in taken.reached
 
     def _stepped(self, trainer: Trainer, used: list[Pass]) -> None:
         if not self._results or not used:

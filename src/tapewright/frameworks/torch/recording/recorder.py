@@ -54,6 +54,8 @@ class ThreadState(threading.local):
         self.muted = False
         """Inside an optimizer, where there is nothing to learn and most ops run."""
         self.pause: Pause | None = None
+        self.unseen_inputs: tuple[Value, ...] | None = None
+        """Until the next backward pass: those of compiled functions whose results were not seen."""
         self.recent: deque[Value] = deque(maxlen=RECENT_NODES)
         """The live values since the last backward pass, whether or not they lead to a loss."""
 
@@ -152,13 +154,16 @@ class Recorder:
         """A tensor that has none yet is entering the record now."""
         if (value := self.tags.get(tensor)) is not None:
             return value
+        unseen = self.thread.unseen_inputs
         if tensor.grad_fn is not None:  # made by code that no mode sees, such as TorchScript
             behind = tuple(self.value_of(leaf, here) for leaf in _leaves_behind(tensor.grad_fn))
-            value = self.add(Call(CALL, behind, here.stack), here, tensor)
+            value = self.add(Call(CALL, behind + (unseen or ()), here.stack), here, tensor)
             value.tapes, value.is_live = _RECORDED, True
             return value
         if tensor.requires_grad or isinstance(tensor, torch.nn.Parameter):
             return self.leaf(tensor, Here(NO_FRAMES, None, None))
+        if unseen is not None:
+            return self.add(Call(CALL, unseen, here.stack, hides_variables=True), here, tensor)
         return self.entry(None, here, tensor)
 
     def leaf(self, tensor: Any, here: Here, *copied: Value) -> Leaf:
