@@ -5,6 +5,7 @@ Run it with nothing else busy.
 python benchmarks/torch_overhead.py [mlp] [cnn] [memory]
 """
 
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -48,6 +49,8 @@ for line in sys.stdin:
 
 
 def main():
+    # Otherwise it is luck whether glibc hands a process's activations back to the system at every step.
+    os.environ.update(MALLOC_TRIM_THRESHOLD_=str(1 << 30), MALLOC_MMAP_THRESHOLD_=str(1 << 25))
     with tempfile.TemporaryDirectory() as folder:
         script = Path(folder, "program.py")
         script.write_text(LOOP)
