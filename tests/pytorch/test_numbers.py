@@ -8,7 +8,7 @@ import pytest
 import torch
 from pytorch.harness import checked, ran
 
-from tapewright.frameworks.torch.recording import numbers
+from tapewright.frameworks.torch.recording.measuring import numbers
 
 _, *PARTS = re.split(
     r"^## (.*)\n", Path(__file__).with_name("numbers.txt").read_text("utf-8"), flags=re.MULTILINE

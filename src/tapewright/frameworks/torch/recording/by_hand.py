@@ -6,7 +6,8 @@ from typing import Any
 
 import torch
 
-from tapewright.frameworks.torch.recording import numbers, passes
+from tapewright.frameworks.torch.recording import passes
+from tapewright.frameworks.torch.recording.measuring import numbers
 from tapewright.frameworks.torch.recording.optimizers import Optimizers
 from tapewright.frameworks.torch.recording.passes import Pass
 from tapewright.frameworks.torch.recording.recorder import Operation, Recorder

@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import torch
 from torch._functorch import eager_transforms
 
-from tapewright.frameworks.torch.recording import internals, numbers, passes
+from tapewright.frameworks.torch.recording import internals, passes
 from tapewright.frameworks.torch.recording.by_hand import ByHand
-from tapewright.frameworks.torch.recording.judging import judge
+from tapewright.frameworks.torch.recording.measuring import numbers
+from tapewright.frameworks.torch.recording.measuring.judging import judge
 from tapewright.frameworks.torch.recording.operations import tensors_in
-from tapewright.frameworks.torch.recording.optimizers import Optimizers
 from tapewright.frameworks.torch.recording.passes import Pass
 from tapewright.frameworks.torch.recording.recorder import GRAD_MODE, Recorder
+from tapewright.frameworks.torch.recording.refusals import Refusals
 from tapewright.frameworks.torch.recording.steps import Steps
 from tapewright.frameworks.torch.recording.tags import Leaf
-from tapewright.record.events import Requested
 from tapewright.record.positions import Stack
 from tapewright.record.stacks import Here
 from tapewright.record.values import GRADIENT, TOTAL, Call, Gradient, Value, Variable, now
@@ -36,8 +35,7 @@ class _Hooks:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder, self._dispatcher = recorder, recorder.dispatcher
         self._steps = recorder.dispatcher.witness(Steps)
-        self._optimizers = recorder.dispatcher.witness(Optimizers)
-        self._by_hand = ByHand(recorder)
+        self._by_hand, self._refusals = ByHand(recorder), Refusals(recorder)
         self._stacks: dict[tuple[Stack, int], Stack] = {}
 
     def backward(
@@ -49,10 +47,9 @@ class _Hooks:
         taken = quietly(self._begin, targets, here)
         try:
             result = function(targets, *args, **kwargs)
-        except RuntimeError:
-            if taken and not taken.target.is_live:
-                with self._dispatcher.lock:
-                    quietly(self._refused, taken)
+        except RuntimeError as error:
+            if taken:
+                quietly(self._refusals.explain, taken, error)
             raise
         if taken:
             quietly(self._ended, taken)
@@ -89,33 +86,6 @@ class _Hooks:
         self._recorder.thread.recent.clear()
         self._recorder.thread.unseen_inputs = None
         self._recorder.history.spent_at = now()
-
-    def _refused(self, taken: Pass) -> None:
-        """The loss does not require a gradient. No step will follow, so its optimizer has to be inferred."""
-        optimizers, behind = self._optimizers, passes.ancestors(taken.target)
-        held = {trainer: optimizers.sources(each) for each, trainer in list(optimizers.trainers.items())}
-        ready = [trainer for trainer in held if trainer.cleared_at > self._recorder.history.spent_at]
-        used = [trainer for trainer in ready or held if any(each.node in behind for each in held[trainer])]
-        likely = used or ready or list(held)
-        sources = [each for trainer in likely for each in held[trainer]]
-        if not held or (not used and not ready and any(isinstance(each, Leaf) for each in behind)):
-            likely, sources = [], self._sources_by_hand(taken, behind)
-        sources = [each for each in sources if each.trainable] or sources
-        event = taken.event(self._recorder, [replace(each, missing=True) for each in sources])
-        event.sources_at = likely[0].made if len(likely) == 1 else taken.stack
-        judge(self._recorder, event, taken)
-
-    def _sources_by_hand(self, taken: Pass, behind: set[Value]) -> list[Requested]:
-        in_order = sorted(behind, key=lambda value: value.time)
-        stepped = [
-            v for v in in_order if (leaf := passes.stepped_from(v)) and leaf.reached_at and not v.tapes
-        ]
-        if stepped:
-            return [Requested(each, "", each.shape, False, False, is_derived=True) for each in stepped]
-        known = self._recorder.tags.leaves()
-        recent = {parent for value in taken.recording.nodes for parent in value.parents}
-        leaves = [e for e in in_order if isinstance(e, Leaf)] or [e for e in known if e in recent] or known
-        return [self._steps.source(leaf, leaf.tensor) for leaf in leaves]
 
     def grad(
         self, function: Callable[..., Any], here: Here, outputs: Any, inputs: Any, *args: Any, **kwargs: Any

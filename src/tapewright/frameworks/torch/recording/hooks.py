@@ -7,24 +7,26 @@ from collections.abc import Callable
 import torch
 
 from tapewright.frameworks.torch.recording import (
-    chores,
-    compiled,
-    custom_functions,
-    discretion,
     gradients,
-    judging,
-    lazy,
     leaves,
-    lifetimes,
     mode,
     modules,
     optimizers,
     pauses,
-    threads,
     transfers,
+)
+from tapewright.frameworks.torch.recording.features import (
+    chores,
+    compiled,
+    custom_functions,
+    discretion,
+    lazy,
+    threads,
     transforms,
     under_keras,
 )
+from tapewright.frameworks.torch.recording.lifetimes import witnesses
+from tapewright.frameworks.torch.recording.measuring import judging
 from tapewright.frameworks.torch.recording.recorder import Recorder
 
 _ESSENTIAL: list[Callable[[Recorder], None]] = [
@@ -46,7 +48,7 @@ _OTHERS: dict[str, Callable[[Recorder], None]] = {
     "under a library's own optimizers": under_keras.install,
     "without disturbing the program": discretion.install,
     "the numbers of a step": judging.install,
-    "what changes from step to step": lifetimes.install,
+    "what changes from step to step": witnesses.install,
 }
 
 

@@ -12,7 +12,8 @@ import torch
 from torch.compiler import is_dynamo_compiling
 from torch.overrides import TorchFunctionMode, handle_torch_function
 
-from tapewright.frameworks.torch.recording import internals, operations, transforms
+from tapewright.frameworks.torch.recording import internals, operations
+from tapewright.frameworks.torch.recording.features import transforms
 from tapewright.frameworks.torch.recording.internals import (
     dispatch_mode_count,
     is_in_transform,

@@ -117,7 +117,7 @@ def _add(recorder: Recorder, value: Value, operation: Operation, tensor: Any) ->
         or (name in _SOFTMAXES and _has_one_entry(operation))
     ):
         value.cut = "zero-gradient-op"
-    elif name == "floor_divide" or (not tensor.requires_grad and _loses_its_gradient(value)):
+    elif not tensor.requires_grad and _loses_its_gradient(value):
         value.cut = "no-gradient-op"
     recorder.add(value, operation.here, tensor)
     value.smooth &= name not in _DRAWS_WHOLE_NUMBERS

@@ -12,8 +12,9 @@ from typing import Any
 import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
-from tapewright.frameworks.torch.recording import numbers, passes
-from tapewright.frameworks.torch.recording.judging import judge
+from tapewright.frameworks.torch.recording import passes
+from tapewright.frameworks.torch.recording.measuring import numbers
+from tapewright.frameworks.torch.recording.measuring.judging import judge
 from tapewright.frameworks.torch.recording.modules import own_parameters
 from tapewright.frameworks.torch.recording.recorder import Recorder
 from tapewright.frameworks.torch.recording.steps import Steps
@@ -163,10 +164,10 @@ class Optimizers(Witness):
     def after_step(self, optimizer: Any, args: Any, kwargs: Any) -> None:
         if not torch.compiler.is_compiling() and self._stepping.frame is sys._getframe(1):
             self._stepping.frame = None
-            self._recorder.quietly(self._stepped, optimizer)
+            self._recorder.quietly(self.stepped, optimizer)
             self._recorder.listen()
 
-    def _stepped(self, optimizer: Any) -> None:
+    def stepped(self, optimizer: Any) -> None:
         trainer, tensors = self.trainer(optimizer), parameters(optimizer)
         leaves, gradients = self._leaves(trainer, tensors), [tensor.grad for tensor in tensors]
         if not trainer.is_settled:

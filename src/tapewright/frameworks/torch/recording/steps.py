@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
-from tapewright.frameworks.torch.recording.judging import judge
+from tapewright.frameworks.torch.recording.measuring.judging import judge
 from tapewright.frameworks.torch.recording.modules import Names
 from tapewright.frameworks.torch.recording.passes import Pass, ancestors
 from tapewright.frameworks.torch.recording.recorder import Recorder

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tapewright.frameworks.torch.kinds import ALONG_AXES, KINDS, LOSSES, implicit_softmax_axis
-from tapewright.frameworks.torch.recording.keeping import Keeper
+from tapewright.frameworks.torch.recording.measuring.keeping import Keeper
 from tapewright.frameworks.torch.recording.recorder import Operation, Recorder
 from tapewright.graph import Op, Shape
 from tapewright.record.values import Value

@@ -15,7 +15,7 @@ from torch.nn.modules import module as modules
 from torch.optim import optimizer as optimizers
 
 from tapewright.frameworks.torch.recording import internals
-from tapewright.frameworks.torch.recording.compiled_effects import Effects
+from tapewright.frameworks.torch.recording.features.compiled_effects import Effects
 from tapewright.frameworks.torch.recording.recorder import Recorder
 from tapewright.record.imports import AfterImport
 from tapewright.record.patches import Bypass, hide_hooks
@@ -23,7 +23,7 @@ from tapewright.record.patches import Bypass, hide_hooks
 set_eval_frame = torch._C._dynamo.eval_frame.set_eval_frame  # older versions cannot import it by name
 _AROUND_A_CALL = "enter_exit_hooks"
 """An attribute of Dynamo's contexts: functions that it calls first, whose results it calls last."""
-_MAY_RUN_INSIDE = ("tapewright.record", "tapewright.source.hook_frames", str(__package__))
+_MAY_RUN_INSIDE = ("tapewright.record", "tapewright.source.hook_frames", str(__package__).rpartition(".")[0])
 _REGISTRIES = (
     optimizers._global_optimizer_pre_hooks,
     optimizers._global_optimizer_post_hooks,

@@ -6,16 +6,17 @@ import math
 from collections import deque
 from typing import Any
 
-from tapewright.frameworks.torch.recording import distributions, numbers, passes
-from tapewright.frameworks.torch.recording.forms import Forms
-from tapewright.frameworks.torch.recording.keeping import Keeper, Kept
+from tapewright.frameworks.torch.recording import passes
+from tapewright.frameworks.torch.recording.measuring import distributions, numbers
+from tapewright.frameworks.torch.recording.measuring.forms import Forms
+from tapewright.frameworks.torch.recording.measuring.keeping import Keeper, Kept
+from tapewright.frameworks.torch.recording.measuring.readings import Readings
+from tapewright.frameworks.torch.recording.measuring.scaling import Scaling
+from tapewright.frameworks.torch.recording.measuring.shares import Sampler
+from tapewright.frameworks.torch.recording.measuring.zeroing import Zeroing
 from tapewright.frameworks.torch.recording.passes import Pass
-from tapewright.frameworks.torch.recording.readings import Readings
 from tapewright.frameworks.torch.recording.recorder import Recorder
-from tapewright.frameworks.torch.recording.scaling import Scaling
-from tapewright.frameworks.torch.recording.shares import Sampler
 from tapewright.frameworks.torch.recording.tags import Leaf
-from tapewright.frameworks.torch.recording.zeroing import Zeroing
 from tapewright.record.events import GradientEvent, Requested
 from tapewright.record.positions import Stack
 from tapewright.record.schedule import ZERO_RUNS_AFTER_FLOWING

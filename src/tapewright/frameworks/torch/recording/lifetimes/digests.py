@@ -6,7 +6,8 @@ from typing import Any
 
 import torch
 
-from tapewright.frameworks.torch.recording import internals, numbers
+from tapewright.frameworks.torch.recording import internals
+from tapewright.frameworks.torch.recording.measuring import numbers
 
 _SAMPLES = 64
 _TYPES = (torch.float16, torch.bfloat16, torch.float32, torch.float64)

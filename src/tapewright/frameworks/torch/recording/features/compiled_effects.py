@@ -65,7 +65,7 @@ class Effects:
             if _version(optimizer) == version:
                 continue
             if any(weight.grad is not None for weight in parameters(optimizer)):
-                self._optimizers._stepped(optimizer)
+                self._optimizers.stepped(optimizer)
             elif latest := self._steps.latest:
                 self._recorder.dispatcher.cannot_see(_CLEARED_INSIDE + self._named(without), latest.stack)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from tapewright.frameworks.torch.recording import numbers
+from tapewright.frameworks.torch.recording.measuring import numbers
 from tapewright.frameworks.torch.recording.recorder import Recorder
 from tapewright.graph.facts.logits import Seen, Taker
 from tapewright.record.intakes import Intakes, Note, seen_in

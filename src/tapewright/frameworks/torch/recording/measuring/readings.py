@@ -9,8 +9,8 @@ from typing import Any
 import torch
 
 from tapewright.frameworks.torch.kinds import KINDS, MAY_BE_FLAT, REPEATABLE
-from tapewright.frameworks.torch.recording import numbers
-from tapewright.frameworks.torch.recording.keeping import Arguments, Kept
+from tapewright.frameworks.torch.recording.measuring import numbers
+from tapewright.frameworks.torch.recording.measuring.keeping import Arguments, Kept
 from tapewright.frameworks.torch.recording.tags import Leaf
 from tapewright.graph import Array, Op
 from tapewright.record.values import ENTRY, Transfer, Value

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from tapewright.frameworks.torch import lapses
-from tapewright.frameworks.torch.recording import numbers
-from tapewright.frameworks.torch.recording.digests import digest
+from tapewright.frameworks.torch.recording.lifetimes.digests import digest
+from tapewright.frameworks.torch.recording.measuring import numbers
 from tapewright.frameworks.torch.recording.optimizers import Optimizers
 from tapewright.frameworks.torch.recording.passes import Pass
 from tapewright.frameworks.torch.recording.recorder import Recorder

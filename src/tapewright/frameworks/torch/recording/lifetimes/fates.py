@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from tapewright.frameworks.torch import rates
-from tapewright.frameworks.torch.recording.careers import Careers
-from tapewright.frameworks.torch.recording.digests import digest, finest_step
-from tapewright.frameworks.torch.recording.hidden import Hidden
 from tapewright.frameworks.torch.recording.leaves import leaf_behind
+from tapewright.frameworks.torch.recording.lifetimes.careers import Careers
+from tapewright.frameworks.torch.recording.lifetimes.digests import digest, finest_step
+from tapewright.frameworks.torch.recording.lifetimes.hidden import Hidden
 from tapewright.frameworks.torch.recording.modules import Names
 from tapewright.frameworks.torch.recording.passes import Pass
 from tapewright.frameworks.torch.recording.recorder import Operation, Recorder

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from torch import Tensor
 
 from tapewright.frameworks.torch.kinds import LOSSES, MAY_BE_FLAT, RISKY
-from tapewright.frameworks.torch.recording import numbers
+from tapewright.frameworks.torch.recording.measuring import numbers
 from tapewright.frameworks.torch.recording.operations import tensors_in
 from tapewright.frameworks.torch.recording.recorder import Operation, Recorder
 from tapewright.frameworks.torch.recording.tags import Leaf

@@ -17,7 +17,7 @@ from torch.autograd.function import BackwardCFunction
 from torch.autograd.graph import disable_saved_tensors_hooks
 
 from tapewright.findings.shares import WHOLE_LOSS, Layer, Term
-from tapewright.frameworks.torch.recording import numbers
+from tapewright.frameworks.torch.recording.measuring import numbers
 from tapewright.frameworks.torch.recording.operations import tensors_in
 from tapewright.frameworks.torch.recording.passes import Pass
 from tapewright.frameworks.torch.recording.recorder import Operation, Recorder

@@ -1,0 +1,1 @@
+"""Follow weights, gradients and modes from step to step."""
