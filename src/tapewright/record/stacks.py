@@ -79,6 +79,11 @@ class Stacks:
             self._last = inner, result
         return result
 
+    def inside(self, layer: object, here: Here) -> Here:
+        """Where the operations of a layer are, which a library's container calls from here."""
+        _, built, name = self._built.get(id(layer), _NOT_BUILT)
+        return _new(Here, (here.stack, _new(InLayer, (name, built, True)), here.callee))
+
     def forget(self) -> None:
         self._last = _NOTHING
 

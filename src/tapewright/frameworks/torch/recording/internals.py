@@ -60,6 +60,12 @@ def remove_mode(mode: Any) -> bool:
     return was_there
 
 
+def is_only_mode(mode: Any) -> bool:
+    """Whether nothing else follows this thread's operations."""
+    is_alone = mode_count() == 1 and torch._C._get_function_stack_at(0) is mode
+    return is_alone and not (dispatch_mode_count() or is_tracing() or is_in_transform())
+
+
 def base_of(tensor: Any) -> Any:
     """The tensor of which this one is a view, or None."""
     return tensor._base
