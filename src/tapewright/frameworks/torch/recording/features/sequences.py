@@ -1,6 +1,6 @@
 """Record a `Sequential` of PyTorch's plainest layers in one go, on steps whose numbers are not kept.
 
-Its operations are known beforehand, and none cuts a gradient. Hearing of each costs more than a small one takes.
+Its operations are known beforehand, and none cuts a gradient. Hearing of each costs more than running it.
 """
 
 from __future__ import annotations
@@ -17,12 +17,10 @@ from tapewright.frameworks.torch.recording.recorder import Recorder
 from tapewright.record.values import Value
 
 _WITH_WEIGHTS = {nn.Linear: "linear", nn.Conv1d: "conv1d", nn.Conv2d: "conv2d", nn.Conv3d: "conv3d"}
-_WITHOUT = {
-    **{nn.ReLU: "relu", nn.LeakyReLU: "leaky_relu", nn.ELU: "elu", nn.GELU: "gelu", nn.SiLU: "silu"},
-    **{nn.Tanh: "tanh", nn.Sigmoid: "sigmoid", nn.Flatten: "flatten"},
-    **{nn.MaxPool2d: "max_pool2d", nn.AvgPool2d: "avg_pool2d", nn.AdaptiveAvgPool2d: "adaptive_avg_pool2d"},
-}
-OPERATIONS = _WITH_WEIGHTS | _WITHOUT
+_ACTIVATIONS = {nn.ReLU: "relu", nn.LeakyReLU: "leaky_relu", nn.ELU: "elu", nn.GELU: "gelu", nn.SiLU: "silu"}
+_POOLS = {nn.MaxPool2d: "max_pool2d", nn.AvgPool2d: "avg_pool2d", nn.AdaptiveAvgPool2d: "adaptive_avg_pool2d"}
+_OTHERS = {nn.Tanh: "tanh", nn.Sigmoid: "sigmoid", nn.Flatten: "flatten"}
+OPERATIONS = _WITH_WEIGHTS | _ACTIVATIONS | _POOLS | _OTHERS
 _FORWARDS = {kind: kind.forward for kind in (nn.Sequential, *OPERATIONS)}
 
 
@@ -39,7 +37,7 @@ def install(recorder: Recorder) -> None:
 
 
 def _is_stock(sequence: Any) -> bool:
-    """Whether none of the program's code runs in it. An activation that came first could write to the input."""
+    """Whether none of the program's code runs in it. A leading activation could write to the input."""
     layers = list(sequence._modules.values())
     if (
         not layers
