@@ -1,8 +1,11 @@
 """Builds agents for tests to look inside."""
 
-from tapewright.rl.algorithms import find_algorithm
-from tapewright.rl.interaction.spaces import Actions, Observations
+from tapewright.rl.algorithms.lookup import find_algorithm
+from tapewright.rl.interaction.actions import Actions
+from tapewright.rl.interaction.observations import Observations
 from tapewright.rl.networks.factory import Networks
+from tapewright.rl.plan import make_plan
+from tapewright.rl.request import Request
 from tapewright.rl.settings import read_settings
 
 
@@ -13,3 +16,7 @@ def build(algorithm, observation_space, action_space, network=None, **values):
     agent = kind(settings, networks, seed=0)
     networks.check_roles(algorithm)
     return agent
+
+
+def plan_of(*arguments, **named):
+    return make_plan(Request(*arguments, **named))

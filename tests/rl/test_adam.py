@@ -39,12 +39,13 @@ def test_it_takes_the_steps_of_keras_adam(compiled):
 
 
 def test_it_carries_on_from_the_variables_of_keras_adam():
-    """Checkpoints hold them in this order."""
+    """Checkpoints hold them in this order, less the learning rate."""
     ours, theirs = make_weights(), make_weights()
     adam, reference = Adam(ours, 1e-3), keras.optimizers.Adam(0.1, epsilon=1e-3)
     for seed in range(3):
         reference.apply(gradients(theirs, seed), theirs)
-    assign([*ours, *adam.variables], [each.numpy() for each in (*theirs, *reference.variables)])
+    steps, _, *averages = reference.variables
+    assign([*ours, *adam.variables], [each.numpy() for each in (*theirs, steps, *averages)])
     adam.step(gradients(ours, 3), tf.constant(0.1))
     reference.apply(gradients(theirs, 3), theirs)
-    assert_close([*ours, *adam.variables], [*theirs, *reference.variables])
+    assert_close([*ours, *adam.variables], [*theirs, steps, *averages])

@@ -122,7 +122,7 @@ def test_sigterm_saves_a_checkpoint(tmp_path):
         process.terminate()
         err = process.communicate()[1].decode()
     assert process.returncode == -signal.SIGTERM
-    assert f"stopped at step {RunFolder(tmp_path).load_checkpoint()['agent']['step']};" in err
+    assert f"stopped at step {RunFolder(tmp_path).load_checkpoint()['agent']['attributes']['step']};" in err
 
 
 @pytest.mark.parametrize(

@@ -10,12 +10,14 @@ from rl.agents import build
 from rl.probes import Counter
 
 from tapewright.errors import UsageError
+from tapewright.rl.interaction.actions import Actions
 from tapewright.rl.interaction.episodes import run_episodes
+from tapewright.rl.interaction.observations import Observations
 from tapewright.rl.interaction.rollout import collect
-from tapewright.rl.interaction.spaces import Actions, Observations, as_batch, describe_space, rebuild_space
+from tapewright.rl.interaction.spaces import as_batch, describe_space, rebuild_space
 from tapewright.rl.interaction.stepper import Stepper
 from tapewright.rl.learning.frames import FrameStacks
-from tapewright.rl.learning.replay import Replay
+from tapewright.rl.learning.replay import OffPolicySettings, Replay
 
 every_mode = pytest.mark.parametrize("mode", AutoresetMode)
 
@@ -24,17 +26,18 @@ def counting(mode):
     return Stepper(SyncVectorEnv([Counter] * 2, copy=False, autoreset_mode=mode), seed=0)
 
 
-def idle(observations):
+def idle(observations, masks):
     return np.zeros((len(observations), 1), np.int32), []
 
 
 def replay_of(stepper, capacity, n_step):
-    return Replay(capacity, 2, stepper.observations, np.int32([0]), 0.5, n_step)
+    settings = OffPolicySettings(buffer_size=capacity, num_envs=2, gamma=0.5, n_step=n_step)
+    return Replay(settings, stepper.observations, stepper.actions)
 
 
 def transitions(replay, count):
     """The first environment's, as (observation, reward, discount, next observation)."""
-    read = replay.read(np.arange(count) * 2, None)
+    read = replay.read(np.arange(count) * 2, np.random.default_rng(0))
     columns = read.observations[:, 0], read.rewards, read.discounts, read.next_observations[:, 0]
     return [
         (seen, paid, rate, after if rate else None) for seen, paid, rate, after in zip(*columns, strict=True)
@@ -58,18 +61,18 @@ def test_returns_bootstrap_truncation_but_not_termination(mode):
     agent.policy.forward = lambda observations: [np.repeat(observations * 8, 2, axis=1)]
     rollout = collect(counting(mode), agent.act, 12)
     terminated, truncated = [2.75, 3.5, 3], [5.75, 9.5, 15]
-    returns = agent._returns(rollout, agent.values(rollout.observations[:-1], rollout.outputs))
+    returns = agent.returns.of(rollout).returns.reshape(12, 2)
     assert returns[:, 0][rollout.valid[:, 0]][:9].tolist() == terminated + truncated + terminated
 
 
 @every_mode
 def test_episodes_count_no_reset_steps(mode):
-    episodes = run_episodes(counting(mode), lambda observations: idle(observations)[0], 5, limit=10)
+    episodes = run_episodes(counting(mode), lambda *given: idle(*given)[0], 5, limit=10)
     assert [(episode.total, episode.length) for episode in episodes] == [(6, 3)] * 5
 
 
 def test_an_episode_is_cut_at_the_limit():
-    episodes = run_episodes(counting("SameStep"), lambda observations: idle(observations)[0], 3, limit=2)
+    episodes = run_episodes(counting("SameStep"), lambda *given: idle(*given)[0], 3, limit=2)
     assert [(episode.total, episode.length) for episode in episodes] == [(3, 2)] * 3
 
 
@@ -133,5 +136,5 @@ def test_spaces_survive_json(space):
 def test_other_spaces_are_refused():
     with pytest.raises(UsageError, match=r"observations must be .* not Text"):
         Observations(Dict(words=Text(5)))
-    with pytest.raises(UsageError, match=r"actions must be .* not Tuple"):
-        Actions(Tuple([Discrete(2)]))
+    with pytest.raises(UsageError, match=r"actions must be .* not Text"):
+        Actions(Tuple([Discrete(2), Text(5)]))

@@ -1,5 +1,7 @@
 """Fused and background updates, held against plain ones."""
 
+from contextlib import nullcontext
+
 import keras
 import numpy as np
 import pytest
@@ -34,7 +36,6 @@ def test_fused_updates_equal_plain_ones(algorithm):
         assert agent.learner.fused
         agent.learner.fused = fused
         agent.learner.update(read, ROWS, 0.01)
-        agent.learner.wait()
         assert all((after != before).any() for before, after in zip(start, kernels(agent), strict=True))
         weights.append([weight.numpy() for network in agent.networks.made for weight in network.weights])
     for fused, plain in zip(*weights, strict=True):
@@ -45,19 +46,36 @@ def test_acting_beside_a_round_uses_the_weights_from_just_before_it():
     (queued, read), (plain, _) = agent_and_reader("ddpg"), agent_and_reader("ddpg")
     observations, forward = read(ROWS[0]).observations, queued.policy.forward
     for _ in range(5):
-        queued.learner.begin(read(ROWS), 0.01, before=forward.pin_weights)
-        assert forward(observations)[0] == pytest.approx(plain.actor(observations).numpy(), abs=1e-5)
-        forward.refresh()
+        with queued.learner.beside_acting():
+            queued.learner.update(read, ROWS, 0.01)
+            assert forward(observations)[0] == pytest.approx(plain.actor(observations).numpy(), abs=1e-5)
         plain.learner.update(read, ROWS, 0.01)
-    queued.learner.wait()
     assert queued.learner.figures() == plain.learner.figures()
+
+
+@pytest.mark.parametrize("use", ["call", "act", "weights", "follow"])
+def test_whatever_touches_a_network_waits_for_the_round_in_the_background(use):
+    results = []
+    for is_queued in (True, False):
+        agent, read = agent_and_reader("ddpg")
+        observations = read(ROWS[0]).observations
+        with agent.learner.beside_acting() if is_queued else nullcontext():
+            agent.learner.update(read, np.tile(ROWS, (500, 1)), 1e-4)
+        if use == "follow":
+            agent.target_actor.follow(agent.actor)
+        network = agent.target_actor if use == "follow" else agent.actor
+        if use == "act":
+            results.append(agent.policy.forward(observations)[0])
+        else:
+            results.append((network.weights[0] if use == "weights" else network(observations)).numpy())
+    assert np.array_equal(*results)
 
 
 def test_a_nan_in_a_value_network_that_learns_apart_is_reported():
     agent, read = agent_and_reader("ppo")
     agent.learner.update(lambda rows: read(rows)._replace(returns=read(rows).returns * np.nan), ROWS, 0.01)
     with pytest.raises(NotFiniteError, match="loss/value became NaN"):
-        agent.learner.wait()
+        agent.learner.figures()
 
 
 def test_a_failure_in_the_background_does_not_reach_the_next_run():

@@ -67,7 +67,7 @@ def test_state_values(trained, algorithm, continuous):
         | ({"steps": 4_000, "learning_rate": 0.01} if algorithm == "ppo" else {})
     )
     agent = trained(algorithm, settings | {"initial_std": 0.3}, continuous)
-    assert agent.value(ROOMS).numpy()[:, 0] == pytest.approx(probes.VALUES, abs=0.08)
+    assert agent.model.value(ROOMS).numpy()[:, 0] == pytest.approx(probes.VALUES, abs=0.08)
 
 
 def test_reinforce_needs_no_baseline(trained):
@@ -93,4 +93,6 @@ def test_critic_values(trained, algorithm, settings):
 def test_ppo_adapts_its_rate_to_how_far_the_policy_moves(tmp_path, target_kl, factor):
     settings = {"num_envs": 2, "rollout_steps": 32, "epochs": 2, "target_kl": target_kl, "eval_every": 0}
     rl.train("ppo", "CartPole-v1", steps=3 * 64, out=tmp_path, settings=settings, progress=False)
-    assert RunFolder(tmp_path).load_checkpoint()["agent"]["rate_factor"] == pytest.approx(factor)
+    assert RunFolder(tmp_path).load_checkpoint()["agent"]["attributes"]["rate_factor"] == pytest.approx(
+        factor
+    )

@@ -8,7 +8,7 @@ from rl import own_networks
 from rl.agents import build
 
 from tapewright.errors import UsageError
-from tapewright.rl.algorithms import ALGORITHMS
+from tapewright.rl.algorithms.lookup import ALGORITHMS
 from tapewright.rl.learning import losses
 from tapewright.testing import GradientError
 

@@ -13,6 +13,7 @@ from gymnasium.spaces import Box, Discrete
 from gymnasium.utils import EzPickle
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from rl import careless
+from rl.agents import plan_of
 from rl.careless import Quiz
 
 from tapewright import rl
@@ -20,7 +21,6 @@ from tapewright.errors import UsageError
 from tapewright.rl.interaction.environments import Environments, scoring
 from tapewright.rl.interaction.source import EnvSource
 from tapewright.rl.interaction.stepper import Stepper
-from tapewright.rl.plan import make_plan
 from tapewright.rl.runs.folder import RunFolder
 
 pytestmark = pytest.mark.usefixtures("without_xla")
@@ -66,7 +66,7 @@ def test_a_careless_environment_gives_its_best_return_or_a_clear_error(env, is_o
 def test_a_fault_is_named_behind_gymnasiums_own_wrappers(env):
     spec = gymnasium.envs.registration.EnvSpec("Own-v0", env, max_episode_steps=9)
     with pytest.raises(UsageError, match=env.refusal):
-        make_plan("ppo", lambda: gymnasium.make(spec))
+        plan_of("ppo", lambda: gymnasium.make(spec))
 
 
 def test_an_observation_that_cannot_be_held_is_an_error_whenever_it_comes(tmp_path):
@@ -126,7 +126,7 @@ def with_closure():
 @pytest.mark.parametrize("make", [with_lock, with_view, with_native_memory, with_closure])
 def test_an_instance_that_no_copy_would_equal_is_used_itself(make):
     env = make()
-    with (plan := make_plan("ppo", env)).envs:
+    with (plan := plan_of("ppo", env)).envs:
         assert (plan.settings.num_envs, plan.settings.rollout_size) == (1, 1024)
         assert plan.envs.vector(1).envs[0].env is env
 
@@ -165,8 +165,8 @@ def test_noise_is_not_taken_for_a_shared_simulator_and_does_not_hide_one():
     def noisy(env):
         return lambda: wrappers.TransformObservation(env(), lambda seen: [seen[0] + noise() / 100], None)
 
-    assert make_plan("ppo", noisy(Quiz)).settings.num_envs == 8
-    assert make_plan("ppo", noisy(careless.SharedBoard)).settings.num_envs == 1
+    assert plan_of("ppo", noisy(Quiz)).settings.num_envs == 8
+    assert plan_of("ppo", noisy(careless.SharedBoard)).settings.num_envs == 1
 
 
 @pytest.mark.parametrize("algorithm", ["ppo", "dqn"])
@@ -239,7 +239,7 @@ def test_the_last_observation_outlives_the_reset_whatever_the_info(env):
     with environments(env) as envs:
         stepper = Stepper(envs.vector(2), 0)
         step = [stepper.step(np.zeros((2, 1), int)) for _ in range(2)][-1]
-    assert step.final.get(0, stepper.observation[0]).tolist() == [2]
+    assert step.final.get(0, stepper.observation)[0].tolist() == [2]
 
 
 class Loud(Quiz):
@@ -286,7 +286,7 @@ def test_normalising_wrappers_leave_returns_true_and_their_statistics_with_the_p
 )
 def test_statistics_that_cannot_be_kept_are_refused(env, message):
     with pytest.raises(UsageError, match=message):
-        make_plan("ppo", env)
+        plan_of("ppo", env)
 
 
 def test_an_own_atari_id_is_the_game_that_gymnasium_makes():

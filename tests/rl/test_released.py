@@ -35,6 +35,14 @@ def test_it_acts_as_it_did(name):
     assert played.lengths == seen["lengths"]
 
 
+def test_it_trains_on_and_starts_another_run(tmp_path):
+    run = shutil.copytree(RELEASED / "td3", tmp_path / "run")
+    rl.train("td3", "Pendulum-v1", steps=512, out=run, resume=True, progress=False)
+    assert (RunFolder(run).result()["steps"], RunFolder(run).record().format) == (512, 1)
+    new = rl.train("td3", "Pendulum-v1", steps=32, out=tmp_path / "new", init_from=RELEASED / "td3")
+    assert rl.load(new).act([1, 0, 0]) == rl.load(RELEASED / "td3").act([1, 0, 0])
+
+
 @pytest.mark.parametrize("name", RUNS)
 def test_it_resumes_as_it_did(name, tmp_path):
     algorithm, env, network = RUNS[name]
@@ -42,7 +50,8 @@ def test_it_resumes_as_it_did(name, tmp_path):
     before = folder.metrics()
     rl.train(algorithm, env, out=folder.path, network=network, resume=True, progress=False)
     rows = folder.metrics()
-    assert (rows[: len(before)], rows[-1]["step"], folder.finished) == (before, 256, True)
+    assert [{name: row[name] for name in before[0]} for row in rows[: len(before)]] == before
+    assert (rows[-1]["step"], folder.finished) == (256, True)
     if last := SEEN[name].get("last_row"):
-        row = list((rows[-1] | {"seconds": 0}).values())
+        row = [(rows[-1] | {"seconds": 0})[name] for name in before[0]]
         np.testing.assert_allclose(np.array(row, float), np.array(last, float), rtol=1e-2)

@@ -10,12 +10,12 @@ import keras
 import numpy as np
 import pytest
 from gymnasium.wrappers import RecordEpisodeStatistics, TransformReward
+from rl.agents import plan_of
 from rl.careless import Quiz
 
 from tapewright import rl
 from tapewright.errors import UsageError
 from tapewright.rl.interaction.stepper import Stepper
-from tapewright.rl.plan import make_plan
 from tapewright.rl.runs.archive import read_archive, write_archive
 from tapewright.rl.runs.folder import RunFolder
 from tapewright.rl.runs.identity import same_environment
@@ -118,7 +118,7 @@ def pole(scale=1):
     ],
 )
 def test_an_environment_is_known_by_what_it_is_and_not_by_its_functions_name(one, other, seed, is_same):
-    assert same_environment(make_plan("ppo", one).record, make_plan("ppo", other, seed).record) == is_same
+    assert same_environment(plan_of("ppo", one).record, plan_of("ppo", other, seed).record) == is_same
 
 
 def test_a_run_is_not_resumed_on_another_lambda(tmp_path):
@@ -199,7 +199,7 @@ def test_a_damaged_record_gets_an_error(stopped, part, key, value):
 @pytest.mark.parametrize("name", ["num_envs", "rollout_steps", "epochs", "eval_episodes"])
 def test_a_huge_setting_is_refused_before_it_is_tried(name):
     with pytest.raises(UsageError, match=name):
-        make_plan("ppo", "CartPole-v1", overrides={name: HUGE})
+        plan_of("ppo", "CartPole-v1", settings={name: HUGE})
 
 
 @pytest.mark.parametrize("value", [None, "text", [None], {}])

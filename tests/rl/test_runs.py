@@ -134,14 +134,14 @@ def test_newer_formats_are_refused(stopped, monkeypatch):
     path = newest_checkpoint(stopped)
     state = read_archive(path)
     with monkeypatch.context() as patch:
-        patch.setattr("tapewright.rl.runs.archive.FORMAT", 3)
+        patch.setattr("tapewright.rl.runs.archive.FORMAT", 99)
         write_archive(path, state)
     before = contents(stopped)
-    with pytest.raises(UsageError, match=r"\.npz has format 3.*upgrade"):
+    with pytest.raises(UsageError, match=r"\.npz has format 99.*upgrade"):
         train(stopped, resume=True)
     assert contents(stopped) == before
-    (stopped / "run.json").write_text('{"format": 3}')
-    with pytest.raises(UsageError, match=r"run\.json has format 3"):
+    (stopped / "run.json").write_text('{"format": 99}')
+    with pytest.raises(UsageError, match=r"run\.json has format 99"):
         rl.load(stopped)
 
 
@@ -237,6 +237,6 @@ def test_a_run_folder_of_format_1_still_loads_and_resumes(tmp_path):
     before = RunFolder(run).metrics()
     rl.train("ppo", "CartPole-v1", out=run, resume=True)
     after = RunFolder(run).metrics()
-    assert after[:-1] == before
+    assert [{name: row[name] for name in before[0]} for row in after[:-1]] == before
     assert after[-1]["step"] == 22_528
     assert rl.evaluate(run, 10, which="latest").mean_return > 400

@@ -3,12 +3,12 @@ from dataclasses import fields
 from pathlib import Path
 
 import pytest
+from rl.agents import plan_of
 
 from tapewright import rl
 from tapewright.errors import UsageError
 from tapewright.rl import presets
-from tapewright.rl.algorithms import ALGORITHMS, find_algorithm
-from tapewright.rl.plan import make_plan
+from tapewright.rl.algorithms.lookup import ALGORITHMS, find_algorithm
 from tapewright.rl.settings import Settings, read_settings
 
 
@@ -58,7 +58,8 @@ def test_bad_values_name_their_setting(assignment):
 
 def test_every_preset_is_valid():
     for _, algorithm, _, values in presets.tables():
-        assert isinstance(read_settings(find_algorithm(algorithm).settings_type, values), Settings)
+        kind = Settings if algorithm in ("*", "custom") else find_algorithm(algorithm).settings_type
+        assert isinstance(read_settings(kind, values), Settings)
 
 
 def test_the_manual_lists_every_setting():
@@ -68,14 +69,14 @@ def test_the_manual_lists_every_setting():
 
 
 def test_settings_are_layered():
-    assert make_plan("dqn", "CartPole-v1").settings.stop_return == 500
-    assert make_plan("dqn", "CartPole-v1", overrides={"steps": 10}).settings.stop_return is None
-    assert make_plan("dqn", "CartPole-v1", preset="zoo").settings.updates == 128
-    assert make_plan("dqn", "MountainCar-v0").settings.convolutions == ()
-    assert make_plan("online-dqn", "tapewright/Catch-v0").settings.convolutions != ()
-    assert make_plan("td3", "Pendulum-v1").settings.layer_norm is False
-    assert make_plan("ddpg", "tapewright/Car-v0").settings.layer_norm is False
-    sized = make_plan("ppo", "tapewright/Snake-v0", overrides={"env.size": "7"})
+    assert plan_of("dqn", "CartPole-v1").settings.stop_return == 500
+    assert plan_of("dqn", "CartPole-v1", settings={"steps": 10}).settings.stop_return is None
+    assert plan_of("dqn", "CartPole-v1", preset="zoo").settings.updates == 128
+    assert plan_of("dqn", "MountainCar-v0").settings.convolutions == ()
+    assert plan_of("online-dqn", "tapewright/Catch-v0").settings.convolutions != ()
+    assert plan_of("td3", "Pendulum-v1").settings.layer_norm is False
+    assert plan_of("ddpg", "tapewright/Car-v0").settings.layer_norm is False
+    sized = plan_of("ppo", "tapewright/Snake-v0", settings={"env.size": "7"})
     assert sized.record.observation_space["shape"] == [7, 7, 2]
 
 

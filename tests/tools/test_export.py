@@ -6,12 +6,13 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import tensorflow as tf
+from ai_edge_litert.interpreter import Interpreter
 from gymnasium import spaces
 from gymnasium.vector.utils import concatenate, create_empty_array
 
 from tapewright import rl
 from tapewright.errors import UsageError
-from tapewright.rl.export import check, export
+from tapewright.rl.export import Case, check, export
 from tapewright.rl.policy import Policy
 
 SENSORS = spaces.Box(100, 200, (3,), np.float64)
@@ -49,9 +50,10 @@ def test_both_formats_act_like_the_agent_without_tapewright(run):
 import sys, json
 sys.modules["tapewright"] = sys.modules["gymnasium"] = None
 import numpy as np, tensorflow as tf
+from ai_edge_litert.interpreter import Interpreter
 batch = np.array({observations})
 model = tf.saved_model.load({str(saved_model)!r})
-lite = tf.lite.Interpreter({str(litert)!r}).get_signature_runner()
+lite = Interpreter({str(litert)!r}).get_signature_runner()
 served = model.signatures["serving_default"](observation=tf.constant(batch))
 print(json.dumps(np.array([model(batch), served["action"], lite(observation=batch)["action"]]).tolist()))
 """
@@ -62,13 +64,12 @@ print(json.dumps(np.array([model(batch), served["action"], lite(observation=batc
         np.testing.assert_allclose(actions, expected, atol=1e-3)
 
 
-@pytest.mark.filterwarnings("ignore:.*tf.lite.Interpreter")
 def test_dict_observations_become_named_inputs(tmp_path):
     observations = spaces.Dict({"Goal cell": spaces.Discrete(5, start=2), "sensors": spaces.Box(-9, 9, (3,))})
     env = Noise(observations, spaces.Discrete(4, start=-1))
     run = untrained(tmp_path, "dqn", env)
     path, checked = export(run, litert=True, env=env)
-    [signature] = tf.lite.Interpreter(str(path)).get_signature_list().values()
+    [signature] = Interpreter(str(path)).get_signature_list().values()
     assert signature == {"inputs": ["observation_goal_cell", "observation_sensors"], "outputs": ["action"]}
     assert checked == 256
 
@@ -104,9 +105,9 @@ def test_another_discrete_action_passes_only_in_a_tie(tmp_path):
         return np.array([1 - policy.act(observation)])
 
     with pytest.raises(UsageError, match="where the agent gives"):
-        check(policy, the_other_action, [observation])
+        check(policy, the_other_action, [Case(observation)])
     policy.set_weights([np.zeros(variable.shape, np.float32) for variable in policy.variables])
-    check(policy, the_other_action, [observation])
+    check(policy, the_other_action, [Case(observation)])
 
 
 ONE, SCALAR = spaces.Box(-9, 9, (1,)), spaces.Box(-9, 9, ())
@@ -118,13 +119,12 @@ SMALL = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:.*tf.lite.Interpreter")
 @pytest.mark.parametrize("actions", [spaces.Discrete(3), spaces.Box(-2, 2, (1,))], ids=["choice", "box"])
 @pytest.mark.parametrize("space", SMALL.values(), ids=SMALL)
 def test_single_numbers_keep_their_axes_in_batches_of_any_size(tmp_path, space, actions):
     run = untrained(tmp_path, "ddpg" if actions.shape else "dqn", Noise(space, actions), hidden=8)
     policy, model = rl.load(run), tf.saved_model.load(str(export(run).path))
-    lite = tf.lite.Interpreter(str(export(run, litert=True).path)).get_signature_runner()
+    lite = Interpreter(str(export(run, litert=True).path)).get_signature_runner()
     for size in (1, 7, 1):
         observations = [space.sample() for _ in range(size)]
         batch = concatenate(space, observations, create_empty_array(space, size))

@@ -36,6 +36,14 @@ what_to_train = together(
         help="Change a setting. Repeatable.",
     ),
     _network,
+    click.option("--eval-env", metavar="ENV", help="Score on another environment."),
+    click.option("--init-from", metavar="DIR", help="Begin with the weights of another run."),
+    click.option(
+        *("--callback", "callbacks"),
+        multiple=True,
+        metavar="FILE.py:FUNCTION",
+        help="Call it at every row of metrics. Repeatable.",
+    ),
 )
 which_policy = together(
     click.argument("run", type=ANY_PATH, metavar="DIR"),
@@ -45,7 +53,8 @@ which_policy = together(
         callback=lambda _context, _option, latest: "latest" if latest else "best",
         help="Use the latest policy, not the best.",
     ),
-    click.option("--env", metavar="MODULE:ID", help="The run's environment, if it is your own."),
+    click.option("--env", metavar="ENV", help="The run's environment, if it is your own, or another."),
+    click.option("--algorithm", metavar="FILE.py:CLASS", help="The run's, if it builds a policy of its own."),
     _network,
 )
 _how_to_play = together(
@@ -58,12 +67,12 @@ _how_to_play = together(
 @what_to_train
 @click.option("--seed", type=int, metavar="N", help="0 by default.")
 @click.option("--out", type=ANY_PATH, metavar="DIR", help="By default a new folder in runs/.")
-@click.option("--resume", is_flag=True, help="Carry on the run in --out.")
+@click.option("--resume", is_flag=True, help="Carry on the run in --out. With more --steps, train on.")
 def train(**options: Any) -> int:
     """Train an agent, after proving that its gradients flow.
 
-    ALGORITHM is reinforce, dqn, online-dqn, ddpg, td3, ppo or sac. ENV is a Gymnasium id, or MODULE:ID for
-    your own.
+    ALGORITHM is reinforce, dqn, online-dqn, ddpg, td3, ppo or sac, or FILE.py:CLASS. ENV is a Gymnasium id,
+    FILE.py:FUNCTION or MODULE:ID.
     """
     prepare_agents()
     from tapewright.rl.runs.folder import RunFolder

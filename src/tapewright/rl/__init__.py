@@ -1,7 +1,7 @@
 """Reinforcement-learning agents that prove their gradients flow.
 
-The names below are the public API, with `tapewright.rl.envs`. They are imported on first use, so that the
-environments need no TensorFlow.
+The names below are the public API, with `tapewright.rl.envs` and `tapewright.rl.algorithms`. They are
+imported on first use, so that the environments need no TensorFlow.
 """
 
 from __future__ import annotations
@@ -12,17 +12,19 @@ from typing import TYPE_CHECKING, Any
 from tapewright.errors import require_extra
 
 if TYPE_CHECKING:
+    from tapewright.rl.callbacks import Status
     from tapewright.rl.evaluation import Evaluation, evaluate
     from tapewright.rl.loading import load
     from tapewright.rl.playback import play
     from tapewright.rl.policy import Policy
     from tapewright.rl.training import train
 
-__all__ = ["Evaluation", "Policy", "evaluate", "load", "play", "train"]
+__all__ = ["Evaluation", "Policy", "Status", "evaluate", "load", "play", "train"]
 
 _MODULES = {
     "Evaluation": "evaluation",
     "Policy": "policy",
+    "Status": "callbacks",
     "evaluate": "evaluation",
     "load": "loading",
     "play": "playback",

@@ -26,18 +26,22 @@ class NotFiniteError(UsageError):
     """A NaN or an infinity came from the environment, a network or a loss."""
 
 
+class WorkerError(UsageError):
+    """A process that steps environments has died, or its environment has failed."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:
     return UsageError(unknown_name(kind, name, sorted(known)))
 
 
 @contextmanager
-def blaming(what: str) -> Iterator[None]:
+def blaming(what: str, but: tuple[type[Exception], ...] = ()) -> Iterator[None]:
     """Turn a failure in the user's code into an error that names their line."""
     try:
         yield
-    except UsageError:
-        raise
     except Exception as error:
+        if isinstance(error, (UsageError, *but)):
+            raise
         frames = traceback.extract_tb(error.__traceback__)[2:]
         own = [
             f" at {f.filename}:{f.lineno}" for f in frames if is_users(f.filename) and f.filename[0] != "<"

@@ -24,7 +24,7 @@ from tapewright.rl.common import Array, log, unknown
 from tapewright.rl.runs.archive import DamagedError
 from tapewright.rl.runs.folder import Record, RunFolder
 from tapewright.rl.runs.identity import same_environment, title
-from tapewright.rl.settings import Settings
+from tapewright.rl.settings import INCIDENTAL, Settings
 
 FORMATS = ("png", "svg", "pdf")
 POINTS = 200
@@ -149,11 +149,11 @@ def _by_choices(runs: Sequence[Series]) -> dict[str, list[Series]]:
     """Runs by a label that holds the algorithm and whatever differs among that algorithm's runs."""
     groups = defaultdict(list)
     for run in runs:
-        own = _choices(run.record)
-        peers = [_choices(other.record) for other in runs if other.record.algorithm == run.record.algorithm]
+        own, name = _choices(run.record), run.record.algorithm_name
+        peers = [_choices(other.record) for other in runs if other.record.algorithm_name == name]
         differing = [key for key in sorted(own) if any(peer.get(key) != own[key] for peer in peers)]
         words = [f"{key}={json.dumps(own[key], separators=(',', ':'))}" for key in differing]
-        groups[" ".join([run.record.algorithm, *words])].append(run)
+        groups[" ".join([name, *words])].append(run)
     return groups
 
 
@@ -182,8 +182,9 @@ def _agree(a: Series, b: Series) -> bool:
 
 
 def _choices(record: Record) -> dict[str, Any]:
-    choices = {**record.settings, "network": record.custom_network}
-    choices.pop("checkpoint_seconds", None)  # it has no effect on learning
+    choices = {"action_mask": False, **record.settings, "network": record.custom_network}
+    choices |= {"eval_env": record.eval_env, "init_from": record.init_from}
+    choices = {name: value for name, value in choices.items() if name not in INCIDENTAL}
     options = choices.pop("env", {})
     return choices | {f"env.{key}": value for key, value in options.items()}
 

@@ -7,13 +7,14 @@ from functools import partial
 from statistics import fmean, pstdev
 
 from tapewright.errors import UsageError
+from tapewright.rl.algorithms.lookup import AlgorithmLike
 from tapewright.rl.common import derive_seed, log
 from tapewright.rl.interaction.environments import scoring
-from tapewright.rl.interaction.episodes import run_episodes
+from tapewright.rl.interaction.episodes import run_episodes, success_rate
 from tapewright.rl.interaction.source import EnvLike
 from tapewright.rl.loading import environments, load
 from tapewright.rl.networks.custom import NetworkFunction
-from tapewright.rl.plan import require_spaces
+from tapewright.rl.request import require_spaces
 from tapewright.rl.runs.folder import PathLike, RunFolder, Which
 
 MAX_STEPS = 30_000
@@ -40,29 +41,24 @@ def evaluate(
     which: Which = "best",
     env: EnvLike | None = None,
     network: NetworkFunction | str | None = None,
+    algorithm: AlgorithmLike | None = None,
 ) -> Evaluation:
     """Play whole episodes, seeded apart from any that training saw.
 
-    A run that was trained with its own `env` or `network` needs it again.
+    A run that was trained with its own `env` or `network` needs it again, and so may its `algorithm`.
     """
     if episodes < 1:
         raise UsageError(f"the number of episodes must be at least 1, not {episodes}")
     record = RunFolder(run).record()
     with environments(record, env) as envs:
-        policy = load(run, which=which, network=network)
+        policy = load(run, which=which, network=network, algorithm=algorithm)
         policy.seed(derive_seed(seed, "actions"))
         require_spaces(record, envs.first.single_observation_space, envs.first.single_action_space)
-        is_alone = episodes == 1 or envs.must_share(record.settings.get("num_envs", 1))
-        if (envs.own_size or not is_alone) and (reason := envs.why_alone()):
-            if envs.own_size:
-                raise UsageError(f"the vector's environments cannot be scored at once, since {reason}")
-            is_alone = True
-        vector = envs.vector(1 if is_alone else min(episodes, MAX_ENVS))
-        with scoring(vector, derive_seed(seed, "evaluation")) as stepper:
+        vector = envs.vector(envs.most_at_once(min(episodes, MAX_ENVS), record.settings.get("num_envs", 1)))
+        with scoring(vector, derive_seed(seed, "evaluation"), policy.observations) as stepper:
             played = run_episodes(stepper, partial(policy.choose, greedy=greedy), episodes, MAX_STEPS)
     returns, lengths = [episode.total for episode in played], [episode.length for episode in played]
     if cut := lengths.count(MAX_STEPS):
         log.warning("%d episodes had not ended after %d steps, and were cut there", cut, MAX_STEPS)
-    successes = [episode.success for episode in played]
-    rate = None if set(successes) == {None} else fmean(map(bool, successes))
+    rate = success_rate([episode.success for episode in played])
     return Evaluation(fmean(returns), pstdev(returns), returns, lengths, rate)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import tempfile
-import warnings
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from pathlib import Path
@@ -17,14 +16,15 @@ from gymnasium import spaces
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
 from tapewright.atomic import replacing, writing
-from tapewright.errors import UsageError
+from tapewright.errors import UsageError, require_extra
 from tapewright.outputs import Kind, require_replaceable
 from tapewright.rl.common import Array, Tensor, derive_seed, log
+from tapewright.rl.interaction import masks
 from tapewright.rl.interaction.source import EnvLike
-from tapewright.rl.interaction.spaces import Actions, Observations, as_batch
+from tapewright.rl.interaction.spaces import as_batch, leaf_values, leaves_of, nested, parts_of
 from tapewright.rl.loading import environments, load
-from tapewright.rl.plan import require_spaces
 from tapewright.rl.policy import Policy
+from tapewright.rl.request import require_spaces
 from tapewright.rl.runs.folder import Record, RunFolder, Which
 
 CHECKS = 128
@@ -34,7 +34,13 @@ TOLERANCE = 1e-4
 HUGE = 1e30
 """Many environments write the largest float where they mean no bound."""
 
-Act = Callable[[Any], Array]
+Act = Callable[..., Any]
+"""From a batch of observations, and of masks if it needs them, to actions."""
+
+
+class Case(NamedTuple):
+    observation: Any
+    mask: Array | None = None
 
 
 class Exported(NamedTuple):
@@ -49,6 +55,7 @@ def export(
     which: Which = "best",
     env: EnvLike | None = None,
     network: str | None = None,
+    algorithm: str | None = None,
 ) -> Exported:
     record = RunFolder(run).record()
     # By its real path, since `new/../old` exists as soon as the missing folders are made.
@@ -56,11 +63,12 @@ def export(
         raise UsageError(f"{output} already exists: remove it, or choose another --output")
     output = output or run / ("policy.tflite" if litert else "saved_model")
     if litert:
+        require_extra("rl", "ai_edge_litert")
         require_replaceable(output, Kind("LiteRT model", b"(?s)....TFL3"))
-    policy = load(run, which=which, network=network)
+    policy = load(run, which=which, network=network, algorithm=algorithm)
     if not policy.network.traceable:
         raise UsageError("this network runs only eagerly, so it cannot be exported")
-    observations = [*_sampled(policy), *_played(policy, record, env)]
+    cases = [*_sampled(policy), *_played(policy, record, env)]
     with writing(output):
         output.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".export-", dir=output.parent) as scratch:
@@ -68,8 +76,8 @@ def export(
             _save(policy, draft)
             if litert:
                 draft = _convert(draft)
-            reloaded = _load_litert(draft, policy.observation_space) if litert else _load_saved_model(draft)
-            check(policy, reloaded, observations)
+            reloaded = _load_litert(draft, policy) if litert else _load_saved_model(draft)
+            check(policy, reloaded, cases)
             if litert:
                 with replacing(output) as file:
                     file.write(draft.read_bytes())
@@ -77,21 +85,23 @@ def export(
                 if output.is_dir():  # an earlier export in the run's own folder
                     output.rename(Path(scratch, "earlier"))
                 draft.rename(output)
-    return Exported(output, len(observations))
+    return Exported(output, len(cases))
 
 
-def check(policy: Policy, exported: Act, observations: list[Any]) -> None:
-    space = policy.observation_space
-    batch: Any = create_empty_array(space, len(observations))
-    actions = exported(concatenate(space, observations, batch))
-    for observation, action in zip(observations, actions, strict=True):
-        expected = policy.act(observation)
-        if isinstance(policy.action_space, spaces.Box):
-            agree = _close(policy.action_space, action, expected)
-        else:
-            agree = np.array_equal(action, expected) or _tied(policy, observation, action)
-        if not agree:
-            raise UsageError(f"the export gave {action} where the agent gives {expected}, so it was not kept")
+def check(policy: Policy, exported: Act, cases: list[Case]) -> None:
+    space, seen = policy.observation_space, [case.observation for case in cases]
+    batch = concatenate(space, seen, create_empty_array(space, len(cases)))  # type: ignore[arg-type]
+    actions = exported(batch, *[np.array([case.mask for case in cases])] * policy.needs_mask)
+    for index, case in enumerate(cases):
+        given = [each[index] for each in leaf_values(policy.action_space, actions)]
+        expected = leaf_values(policy.action_space, policy.act(case.observation, mask=case.mask))
+        parts = list(zip(leaves_of(policy.action_space), given, expected, strict=True))
+        numbers = [_close(part, *pair) for part, *pair in parts if isinstance(part, spaces.Box)]
+        choices = [each for each in parts if not isinstance(each[0], spaces.Box)]
+        is_same = all(np.array_equal(action, own) for _, action, own in choices)
+        if not (all(numbers) and (is_same or _tied(policy, case, choices))):
+            got, own = (nested(policy.action_space, iter(each)) for each in (given, expected))
+            raise UsageError(f"the export gave {got} where the agent gives {own}, so it was not kept")
 
 
 def _close(space: spaces.Box, action: Array, expected: Array) -> bool:
@@ -100,27 +110,36 @@ def _close(space: spaces.Box, action: Array, expected: Array) -> bool:
     return bool((np.abs(action - expected) <= TOLERANCE * scale).all())
 
 
-def _tied(policy: Policy, observation: Any, action: Array) -> bool:
-    """Whether the agent rates this action as high as its own, but for rounding."""
-    space, actions = policy.observation_space, Actions(policy.action_space)
-    outputs = policy.forward(Observations(space).encode(as_batch(space, observation)))[0][0]
-    ratings = np.split(outputs, np.cumsum(actions.choices)[:-1])
-    return action in actions.space and all(
-        np.isclose(rating[choice], rating.max(), rtol=1e-5, atol=1e-6)
-        for rating, choice in zip(ratings, np.ravel(action - actions.space.start), strict=True)
+def _tied(policy: Policy, case: Case, choices: list[tuple[Any, Array, Any]]) -> bool:
+    """Whether the agent rates these choices as high as its own, but for rounding."""
+    actions, batch = policy.actions, as_batch(policy.observation_space, case.observation)
+    outputs = policy.outputs(*policy.encode(batch, case.mask))[0][0]
+    ratings = np.split(outputs, np.cumsum(actions.choices))[:-1]
+    taken = np.concatenate([np.ravel(action - getattr(space, "start", 0)) for space, action, _ in choices])
+    return all(
+        0 <= choice < len(rating) and np.isclose(rating[choice], rating.max(), rtol=1e-5, atol=1e-6)
+        for rating, choice in zip(ratings, taken, strict=True)
     )
 
 
-def _sampled(policy: Policy) -> list[Any]:
+def _sampled(policy: Policy) -> Iterator[Case]:
     def tame(values: Any) -> Any:
         return values * (np.abs(values) < HUGE)
 
-    space = deepcopy(policy.observation_space)
+    space, rng, actions = deepcopy(policy.observation_space), np.random.default_rng(0), policy.actions
     space.seed(0)
-    return [tf.nest.map_structure(tame, space.sample()) for _ in range(CHECKS)]
+    for _ in range(CHECKS):
+        observation, mask = tf.nest.map_structure(tame, space.sample()), None
+        if policy.is_masked:
+            mask = rng.random((1, actions.options)) < 0.5
+            mask = (mask | masks.dead_ends(actions, mask))[0]
+        if mask is not None and not policy.needs_mask:
+            part = space[masks.KEY]  # type: ignore[index]
+            observation[masks.KEY], mask = mask.reshape(part.shape).astype(part.dtype), None
+        yield Case(observation, mask)
 
 
-def _played(policy: Policy, record: Record, env: EnvLike | None) -> Iterator[Any]:
+def _played(policy: Policy, record: Record, env: EnvLike | None) -> Iterator[Case]:
     """Samples of a space can be so unlike real observations that they all get the same action."""
     if env is None and record.custom_env:
         log.info("without --env, the export is checked on samples of the observation space alone")
@@ -128,29 +147,43 @@ def _played(policy: Policy, record: Record, env: EnvLike | None) -> Iterator[Any
     with environments(record, env) as envs:
         game = envs.first
         require_spaces(record, game.single_observation_space, game.single_action_space)
-        batch, _ = game.reset(seed=derive_seed(record.seed, "export"))
+        batch, info = game.reset(seed=derive_seed(record.seed, "export"))
         for _ in range(CHECKS):
-            each = deepcopy(list(iterate(game.observation_space, batch)))
-            yield each[0]
-            batch, _, terminated, truncated, _ = game.step(np.array([policy.act(one) for one in each]))
+            mask = None
+            if policy.needs_mask:
+                mask = masks.conform(policy.actions, masks.of_vector(game, batch, info), game.num_envs)
+            first = deepcopy(next(iterate(game.observation_space, batch)))
+            yield Case(first, None if mask is None else mask[0])
+            batch, _, terminated, truncated, info = game.step(policy.act_batch(batch, mask=mask))
             if terminated.any() or truncated.any():
-                batch, _ = game.reset()
+                batch, info = game.reset()
 
 
-def _inputs(space: spaces.Space[Any], name: str = "observation") -> Any:
-    """A spec for each array in an observation, nested as the space is, and named after its place."""
-    if isinstance(space, spaces.Dict):
-        return {key: _inputs(part, f"{name}_{key}") for key, part in space.items()}
-    if isinstance(space, spaces.Tuple):
-        return tuple(_inputs(part, f"{name}_{index}") for index, part in enumerate(space))
-    return tf.TensorSpec((None, *(space.shape or ())), space.dtype, re.sub(r"[^a-z0-9]", "_", name.lower()))
+def _names(space: spaces.Space[Any], name: str) -> list[str]:
+    """One for each array in an observation or an action, after its place."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        return [each for key, part in parts_of(space) for each in _names(part, f"{name}_{key}")]
+    return [re.sub(r"[^a-z0-9]", "_", name.lower())]
+
+
+def _inputs(policy: Policy) -> list[Any]:
+    """The specs of the observation, nested as its space is, and of a mask that comes beside it."""
+    space = policy.observation_space
+    parts = zip(leaves_of(space), _names(space, "observation"), strict=True)
+    observation = nested(space, (tf.TensorSpec((None, *(p.shape or ())), p.dtype, name) for p, name in parts))
+    return [
+        observation,
+        *[tf.TensorSpec((None, policy.actions.options), bool, masks.KEY)] * policy.needs_mask,
+    ]
 
 
 def _save(policy: Policy, path: Path) -> None:
-    act = tf.function(policy.graph, input_signature=[_inputs(policy.observation_space)], autograph=False)
+    act = tf.function(policy.graph, input_signature=_inputs(policy), autograph=False)
+    if len(set(names := _names(policy.action_space, "action"))) < len(names):
+        raise UsageError(f"two parts of the action would have the same name in the export: {names}")
 
-    def serve(observation: Any) -> dict[str, Tensor]:
-        return {"action": act(observation)}
+    def serve(*given: Any) -> dict[str, Tensor]:
+        return dict(zip(names, leaf_values(policy.action_space, act(*given)), strict=True))
 
     model = tf.Module()
     # The bare variables: Keras's wrappers would have TensorFlow trace and store every layer besides.
@@ -174,12 +207,17 @@ def _convert(saved_model: Path) -> Path:
 
 def _load_saved_model(path: Path) -> Act:
     model = tf.saved_model.load(str(path))
-    return lambda batch: model(batch).numpy()
+    return lambda *given: tf.nest.map_structure(np.asarray, model(*given))
 
 
-def _load_litert(path: Path, space: spaces.Space[Any]) -> Act:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # it advertises a separate package, which runs the same files
-        run = tf.lite.Interpreter(model_content=path.read_bytes()).get_signature_runner()
-    names = [spec.name for spec in tf.nest.flatten(_inputs(space))]
-    return lambda batch: run(**dict(zip(names, tf.nest.flatten(batch), strict=True)))["action"]
+def _load_litert(path: Path, policy: Policy) -> Act:
+    from ai_edge_litert.interpreter import Interpreter
+
+    run = Interpreter(model_content=path.read_bytes()).get_signature_runner()
+    names = [spec.name for spec in tf.nest.flatten(_inputs(policy))]
+
+    def act(*given: Any) -> Any:
+        outputs = run(**dict(zip(names, tf.nest.flatten(given), strict=True)))
+        return nested(policy.action_space, map(outputs.get, _names(policy.action_space, "action")))
+
+    return act

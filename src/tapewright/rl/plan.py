@@ -17,118 +17,155 @@ import tensorflow as tf
 
 from tapewright.errors import UsageError
 from tapewright.rl import presets
-from tapewright.rl.algorithms import ALGORITHMS, find_algorithm
-from tapewright.rl.common import log
+from tapewright.rl.algorithms.lookup import ALGORITHMS, Kind, family, find_algorithm, is_stock
+from tapewright.rl.common import derive_seed, log
+from tapewright.rl.interaction.actions import Actions
 from tapewright.rl.interaction.environments import Environments
-from tapewright.rl.interaction.source import EnvLike, EnvSource
-from tapewright.rl.interaction.spaces import Actions, Observations, describe_space
-from tapewright.rl.networks.custom import NetworkFunction
-from tapewright.rl.runs.archive import FORMAT
-from tapewright.rl.runs.folder import Record
-from tapewright.rl.runs.identity import difference
+from tapewright.rl.interaction.observations import Observations, observations_of
+from tapewright.rl.interaction.source import EnvSource
+from tapewright.rl.interaction.spaces import describe_space
+from tapewright.rl.pretraining import inherited_settings
+from tapewright.rl.request import Request, as_stored, require_same_run, require_spaces
+from tapewright.rl.runs.folder import Record, RunFolder
 from tapewright.rl.settings import Settings, merge, read_settings
+from tapewright.rl.user_code import label
 
-MOST_COPIES, MOST_SAMPLES, MOST_NUMBERS = 2**14, 2**26, 2**33
+MOST_WORKERS, MOST_COPIES, MOST_SAMPLES, MOST_NUMBERS = 2**8, 2**14, 2**26, 2**33
 
 
 @dataclass(frozen=True)
 class Plan:
+    kind: Kind
     record: Record
     settings: Settings
+    observations: Observations
     envs: Environments
     """The caller closes them."""
+    eval_envs: Environments | None
+    """These close with the others."""
 
 
-def make_plan(
-    algorithm: str,
-    env: EnvLike,
-    seed: int | None = None,
-    preset: str | None = None,
-    overrides: Mapping[str, Any] | None = None,
-    network: NetworkFunction | str | None = None,
-    resumed: Record | None = None,
-    *,
-    plays: bool = True,
-) -> Plan:
+def make_plan(request: Request, resumed: Record | None = None, *, plays: bool = True) -> Plan:
     """Settings are layered: the algorithm's, those for the observations, the preset's, then the caller's.
 
     A `resumed` run's own take the place of the first three, and nothing that the caller gives may differ.
     Unless it `plays` the environment, the plan only shows that the settings are valid.
     """
-    kind, source, overrides = find_algorithm(algorithm), EnvSource(env), overrides or {}
+    kind, source, overrides = find_algorithm(request.algorithm), EnvSource(request.env), request.settings
     if resumed:
-        _require_same({"algorithm": algorithm, "seed": seed, "preset": preset}, vars(resumed))
-        if not resumed.identity:
-            _require_same({"env": source.name}, vars(resumed))
-        if resumed.format == 1:
-            source.as_in_format_1()
-        require_network(resumed, network)
-        seed, preset, base = resumed.seed, resumed.preset, resumed.settings
+        request, base = as_stored(request, kind, source, resumed), resumed.settings
     else:
-        seed, preset = seed or 0, preset or presets.DEFAULT
-        base = presets.preset_values(preset, algorithm, source.name)
+        request = replace(request, seed=request.seed or 0, preset=request.preset or presets.DEFAULT)
+        base = _preset(kind, str(request.preset), source.name)
         if "steps" in overrides:  # someone who asks for so many steps means to get them
             base.pop("stop_return", None)
-    if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**32:
+        if request.init_from is not None:
+            base = merge(base, inherited_settings(RunFolder(request.init_from).record(), kind))
+    if not isinstance(seed := request.seed, int | np.integer) or not 0 <= seed < 2**32:
         raise UsageError(f"the seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}")
 
     settings = read_settings(kind.settings_type, merge(base, overrides))
     keeps_statistics = resumed.keeps_statistics if resumed else True
     with ExitStack() as failing:
         envs = failing.enter_context(
-            Environments(source, vars(settings), seed, keeps_statistics=keeps_statistics)
+            Environments(source, vars(settings), int(seed), keeps_statistics=keeps_statistics)
         )
-        observations = Observations(envs.first.single_observation_space)
-        actions = Actions(envs.first.single_action_space)
-        _require_fit(algorithm, actions, source.name)
+        space, actions = envs.first.single_observation_space, Actions(envs.first.single_action_space)
+        _require_fit(kind, settings, actions, source.name)
         if not resumed:
-            general = _for_observations(algorithm, observations, has_network=network is not None)
+            general = _for_observations(kind, Observations(space), request)
             settings = read_settings(kind.settings_type, merge(general, base, overrides))
+            settings = _with_a_copy_for_each_worker(settings, overrides)
+        observations = observations_of(space, has_convolutions=bool(settings.convolutions))
         _require_room(settings, observations)
         identity = envs.identity() if plays else None
         if plays:
             settings = _fitted(settings, envs, source.name, is_fixed=bool(resumed) or "num_envs" in overrides)
+        other = None if request.eval_env is None else EnvSource(request.eval_env)
         record = Record(
-            algorithm=algorithm,
+            algorithm=family(kind) or "custom",
             env=source.name,
             seed=int(seed),
-            preset=preset,
+            preset=str(request.preset),
             settings=asdict(settings),
-            custom_env=_label(env) if source.custom else None,
-            custom_network=None if network is None else _label(network),
-            observation_space=describe_space(observations.space),
+            custom_env=label(request.env) if source.custom else None,
+            custom_network=label(request.network),
+            observation_space=describe_space(space),
             action_space=describe_space(actions.space),
             versions={module.__name__: module.__version__ for module in (tf, keras, gymnasium, np)}
             | {"tapewright": version("tapewright"), "python": platform.python_version()},
             identity=identity,
             keeps_statistics=envs.normalizes,
-            format=resumed.format if resumed else FORMAT,
+            custom_algorithm=None if is_stock(kind) else kind.__name__,
+            eval_env=other.name if other else None,
+            custom_eval_env=label(request.eval_env) if other and other.custom else None,
+            init_from=None if request.init_from is None else str(request.init_from),
         )
+        eval_envs = envs.enter_context(_for_scoring(other, record, settings, plays=plays)) if other else None
         if resumed:
-            require_same_run(resumed, record)
+            require_same_run(kind, resumed, record)
         failing.pop_all()
-    return Plan(record, settings, envs)
+    return Plan(kind, resumed or record, settings, observations, envs, eval_envs)
 
 
-def require_same_run(stored: Record, planned: Record) -> None:
-    """The stored settings are read again, which fills in those that are newer than the run."""
-    settings = read_settings(find_algorithm(stored.algorithm).settings_type, stored.settings)
-    _require_same(planned.settings, asdict(settings), none_counts=True)
-    if changed := difference(stored, planned):
-        raise UsageError(f"cannot resume on another environment: {changed}")
+def _preset(kind: Kind, preset: str, env: str) -> dict[str, Any]:
+    """A subclass gets those of its stock algorithm, but for the settings that it has its own default for."""
+    values = presets.preset_values(preset, name := family(kind) or "custom", env)
+    if is_stock(kind) or name == "custom":
+        return values
+    own, usual = kind.settings_type, ALGORITHMS[name].settings_type
+    return {
+        key: value for key, value in values.items() if getattr(own, key, None) == getattr(usual, key, None)
+    }
 
 
-def _require_fit(algorithm: str, actions: Actions, env: str) -> None:
-    if not (kind := find_algorithm(algorithm)).fits(actions):
-        fitting = ", ".join(name for name in ALGORITHMS if find_algorithm(name).fits(actions))
+def _require_fit(kind: Kind, settings: Settings, actions: Actions, env: str) -> None:
+    if not kind.fits(actions):
+        fitting = ", ".join(name for name, each in ALGORITHMS.items() if each.fits(actions))
+        name = family(kind) if is_stock(kind) else kind.__name__
         raise UsageError(
-            f"{algorithm} needs a {kind.needs} action space, but {env} has {actions.space}; use {fitting}"
+            f"{name} needs a {kind.needs} action space, but {env} has {actions.space}; use {fitting}"
         )
+    if settings.action_mask and not actions.choices:
+        raise UsageError(f"action_mask rules out discrete choices, but {env} has {actions.space}")
 
 
-def _for_observations(algorithm: str, observations: Observations, *, has_network: bool) -> dict[str, Any]:
-    kinds = {presets.HEAVY: observations.are_heavy and not has_network, presets.PIXELS: observations.images}
-    return merge(*(presets.preset_values(presets.DEFAULT, algorithm, kind) for kind in kinds if kinds[kind]))
+def _for_observations(kind: Kind, observations: Observations, request: Request) -> dict[str, Any]:
+    is_mixed = observations.holds_images
+    kinds = {
+        presets.HEAVY: observations.are_heavy and request.network is None,
+        presets.PIXELS: observations.images or is_mixed,
+        presets.MIXED: is_mixed,
+    }
+    values = merge(*(_preset(kind, presets.DEFAULT, name) for name in kinds if kinds[name]))
+    if request.eval_env is not None:  # which would otherwise score only at the end
+        values.pop("eval_every", None)
+    return values
+
+
+def _with_a_copy_for_each_worker(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
+    """A rollout keeps its size, and so there are as many updates for each step."""
+    if settings.workers <= settings.num_envs:
+        return settings
+    if "num_envs" in overrides:
+        raise UsageError(
+            f"{settings.workers} workers need as many environments, but num_envs is {settings.num_envs}"
+        )
+    shorter = max(1, round(settings.rollout_size / settings.workers))
+    steps = settings.rollout_steps if "rollout_steps" in overrides else shorter
+    return replace(settings, num_envs=settings.workers, rollout_steps=steps)
+
+
+def _for_scoring(source: EnvSource, record: Record, settings: Settings, *, plays: bool) -> Environments:
+    """The arguments in `env` are training's, but on Atari they also shape the screen."""
+    values = vars(settings) | {"env": settings.env if source.is_game else {}}
+    with ExitStack() as failing:
+        envs = failing.enter_context(Environments(source, values, derive_seed(record.seed, "scoring")))
+        require_spaces(record, envs.first.single_observation_space, envs.first.single_action_space)
+        if plays:
+            envs.identity()  # it plays a few steps, which shows a fault before any training is spent
+        failing.pop_all()
+    return envs
 
 
 def _fitted(settings: Settings, envs: Environments, name: str, *, is_fixed: bool) -> Settings:
@@ -138,7 +175,7 @@ def _fitted(settings: Settings, envs: Environments, name: str, *, is_fixed: bool
         num_envs=envs.own_size or settings.num_envs,
         normalize_observations=envs.normalizes or settings.normalize_observations,
     )
-    if settings.num_envs == 1 or not (reason := envs.why_alone()):
+    if settings.num_envs == 1 or not (reason := envs.why_alone(settings.num_envs)):
         return settings
     if is_fixed or envs.own_size:
         raise UsageError(
@@ -152,9 +189,9 @@ def _fitted(settings: Settings, envs: Environments, name: str, *, is_fixed: bool
 def _require_room(settings: Settings, observations: Observations) -> None:
     """A slip of the finger, or a damaged run.json, is not to take the machine down."""
     values = vars(settings)
-    for name in ("num_envs", "eval_episodes"):
-        if values[name] > MOST_COPIES:
-            raise UsageError(f"the setting {name} is {values[name]:,}, past the limit of {MOST_COPIES:,}")
+    for name, most in (("workers", MOST_WORKERS), ("num_envs", MOST_COPIES), ("eval_episodes", MOST_COPIES)):
+        if values[name] > most:
+            raise UsageError(f"the setting {name} is {values[name]:,}, past the limit of {most:,}")
     samples = max(
         settings.rollout_size * values.get("epochs", 1),
         values.get("updates", 0) * values.get("batch_size", 0),
@@ -163,34 +200,3 @@ def _require_room(settings: Settings, observations: Observations) -> None:
         raise UsageError(
             "one round is too large: lower num_envs, rollout_steps, epochs, updates or batch_size"
         )
-
-
-def require_network(record: Record, network: NetworkFunction | str | None) -> None:
-    if record.custom_network and network is None:
-        raise UsageError(
-            f"this run was trained with the network {record.custom_network!r}, and nothing is imported "
-            "because a stored file names it: give it again with --network (in Python, network=)"
-        )
-    if network is not None and not record.custom_network:
-        raise UsageError("this run was trained with the default networks: leave out --network")
-
-
-def require_spaces(record: Record, observations: gymnasium.Space[Any], actions: gymnasium.Space[Any]) -> None:
-    stored = record.observation_space, record.action_space
-    if (describe_space(observations), describe_space(actions)) != stored:
-        raise UsageError(f"this run was trained on other spaces than {observations} and {actions}")
-
-
-def _require_same(given: Mapping[str, Any], stored: Mapping[str, Any], none_counts: bool = False) -> None:
-    changed = [
-        f"{name} was {stored[name]!r} and is now {value!r}"
-        for name, value in given.items()
-        # How often it is saved does not change a run.
-        if (none_counts or value is not None) and value != stored[name] and name != "checkpoint_seconds"
-    ]
-    if changed:
-        raise UsageError(f"cannot resume with changed settings: {'; '.join(changed)}")
-
-
-def _label(thing: object) -> str:
-    return thing if isinstance(thing, str) else getattr(thing, "__qualname__", type(thing).__name__)

@@ -9,16 +9,17 @@ from pathlib import Path
 from tapewright.atomic import replacing
 from tapewright.errors import UsageError
 from tapewright.outputs import Kind, require_replaceable
+from tapewright.rl.algorithms.lookup import AlgorithmLike
 from tapewright.rl.common import Array, blaming, derive_seed
 from tapewright.rl.evaluation import MAX_STEPS
 from tapewright.rl.gif import write_gif
-from tapewright.rl.interaction import chance
+from tapewright.rl.interaction import chance, masks
 from tapewright.rl.interaction.normalizers import true_rewards
 from tapewright.rl.interaction.source import Env, EnvLike
 from tapewright.rl.loading import environments, load
 from tapewright.rl.networks.custom import NetworkFunction
-from tapewright.rl.plan import require_spaces
 from tapewright.rl.policy import Policy
+from tapewright.rl.request import require_spaces
 from tapewright.rl.runs.folder import PathLike, RunFolder, Which
 
 
@@ -33,6 +34,7 @@ def play(
     which: Which = "best",
     env: EnvLike | None = None,
     network: NetworkFunction | str | None = None,
+    algorithm: AlgorithmLike | None = None,
 ) -> list[float]:
     """Show episodes in a window, or write them to the GIF file `record`. Returns each one's return."""
     if min(episodes, max_steps) < 1:
@@ -44,7 +46,7 @@ def play(
     stored = RunFolder(run).record()
     returns: list[float] = []
     with environments(stored, env) as envs:
-        policy = load(run, which=which, network=network)
+        policy = load(run, which=which, network=network, algorithm=algorithm)
         policy.seed(derive_seed(seed, "actions"))
         shown = envs.drawn()
         envs.enter_context(chance.seeded(shown, seed))
@@ -53,7 +55,7 @@ def play(
         frames = _frames(shown, policy, greedy, seeds, max_steps, returns)
         rate = shown.metadata.get("render_fps") or 30
         if record is None:
-            _show(frames, rate, f"{stored.algorithm} on {stored.env}")
+            _show(frames, rate, f"{stored.algorithm_name} on {stored.env}")
         else:
             with replacing(Path(record)) as file:
                 write_gif(frames, rate, file)
@@ -66,13 +68,13 @@ def _frames(
     paid = true_rewards(env)
     for seed in seeds:
         with blaming("the environment's reset"):
-            observation, _ = env.reset(seed=seed)
+            observation, info = env.reset(seed=seed)
         returns.append(0.0)
         yield _render(env)
         for _ in range(max_steps):
-            action = policy.act(observation, greedy=greedy)
+            action = policy.act(observation, mask=info.get(masks.KEY), greedy=greedy)
             with blaming("the environment's step"):
-                observation, reward, terminated, truncated, _info = env.step(action)
+                observation, reward, terminated, truncated, info = env.step(action)
             returns[-1] += float(paid()[0] if paid else reward)
             yield _render(env)
             if terminated or truncated:

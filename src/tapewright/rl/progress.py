@@ -26,8 +26,12 @@ def showing_progress(first: int, total: int, visible: bool) -> Iterator[Callable
 
     def show(step: int, row: Row | None) -> None:
         nonlocal shown
-        for label, column in (("return", "mean_return"), ("greedy", "eval_return")):
-            if row and (value := row[column]) is not None:
+        for label, column in (
+            ("return", "mean_return"),
+            ("success", "success_rate"),
+            ("greedy", "eval_return"),
+        ):
+            if row and (value := row.get(column)) is not None:
                 returns[label] = value
         if not visible or (time.monotonic() - shown < (0.2 if live else 5) and step < total):
             return

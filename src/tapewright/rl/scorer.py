@@ -19,15 +19,17 @@ _MOST_OWN_COPIES = 1024
 class Scorer:
     def __init__(self, plan: Plan, agent: Algorithm[Any], training: Stepper) -> None:
         self._plan, self._agent, self._training = plan, agent, training
-        self.shares = plan.envs.must_share(plan.settings.num_envs)
+        self.shares = plan.eval_envs is None and plan.envs.must_share(plan.settings.num_envs)
         """Whether it interrupts training's environments."""
+        if plan.settings.workers:
+            self._envs  # noqa: B018  (they start now, and not in the middle of the run)
 
     def play(self, purpose: str) -> list[Episode]:
         """Greedy episodes, which differ with the purpose and the step."""
         agent, settings, seed = self._agent, self._plan.settings, self._plan.record.seed
         if self.shares:
             play_out(self._training, agent.policy.choose, settings.eval_max_steps)
-        with scoring(self._envs, derive_seed(seed, purpose, agent.step)) as stepper:
+        with scoring(self._envs, derive_seed(seed, purpose, agent.step), self._plan.observations) as stepper:
             episodes = run_episodes(
                 stepper, agent.policy.choose, settings.eval_episodes, settings.eval_max_steps
             )
@@ -38,5 +40,9 @@ class Scorer:
 
     @cached_property
     def _envs(self) -> Vector:
-        size = min(self._plan.settings.eval_episodes, _MOST_OWN_COPIES)
-        return self._training.env if self.shares else self._plan.envs.vector(size)
+        plan, size = self._plan, min(self._plan.settings.eval_episodes, _MOST_OWN_COPIES)
+        if plan.settings.num_envs <= plan.settings.workers:  # its copies were never tried in one process
+            size = min(size, plan.settings.workers)
+        if (other := plan.eval_envs) is None:
+            return self._training.env if self.shares else plan.envs.vector(size)
+        return other.vector(other.most_at_once(size, plan.settings.num_envs))

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from types import UnionType
-from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from tapewright.errors import UsageError
 from tapewright.rl.common import unknown
@@ -18,6 +18,9 @@ Positive = Annotated[float, "a number above 0", lambda value: value > 0]
 Weight = Annotated[float, "a number of at least 0", lambda value: value >= 0]
 Fraction = Annotated[float, "a number from 0 to 1", lambda value: 0 <= value <= 1]
 Rate = Annotated[float, "a number from 0 to below 1", lambda value: 0 <= value < 1]
+
+INCIDENTAL = ("checkpoint_seconds", "workers")
+"""These say how a run is carried out, and not what it is."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +33,10 @@ class Settings:
     """Steps of each environment between two rounds of updates."""
     batched_env: bool = True
     """Use the environment's own vector form, where it has one."""
+    workers: Natural = 0
+    """Processes that step the environments. With 0, this one does."""
+    action_mask: bool = False
+    """Choose only among the actions that the environment calls legal."""
     env: dict[str, Any] = field(default_factory=dict)
     """Keyword arguments for the environment."""
 
@@ -93,12 +100,14 @@ def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
 def read_settings(kind: type[S], values: Mapping[str, Any]) -> S:
     """Check names, types and ranges. A value may be text, as it comes from the command line."""
     hints = get_type_hints(kind, include_extras=True)
+    if loose := hints.keys() - {each.name for each in fields(kind)}:
+        raise UsageError(f"{kind.__name__} needs @dataclass(frozen=True), or {min(loose)} is no setting")
     checked = merge(values)
     for name, value in checked.items():
         if name not in hints:
             raise unknown("setting", name, hints)
         try:
-            checked[name] = _convert(_literal(value), hints[name])
+            checked[name] = _convert(value if hints[name] is str else _literal(value), hints[name])
         except (TypeError, ValueError, OverflowError):
             raise UsageError(f"the setting {name} must be {_describe(hints[name])}, not {value!r}") from None
     return kind(**checked)
@@ -121,7 +130,7 @@ def _literal(value: Any) -> Any:
 
 def _convert(value: Any, hint: Any) -> Any:
     origin, arguments = get_origin(hint), get_args(hint)
-    if origin is UnionType:
+    if origin in (Union, UnionType):
         return None if value is None else _convert(value, arguments[0])
     if origin is tuple:
         items = list(value) if isinstance(value, list | tuple) else [value]
@@ -131,6 +140,8 @@ def _convert(value: Any, hint: Any) -> Any:
         valid = arguments[2](value := _convert(value, arguments[0]))
     elif origin is Literal:
         valid = value in arguments
+    elif hint is str:
+        valid = isinstance(value, str)
     elif origin is dict:
         valid, value = True, json.loads(json.dumps(value))  # as a run folder will give it back
     else:
@@ -147,9 +158,11 @@ def _describe(hint: Any) -> str:
         return str(arguments[1])
     if origin is Literal:
         return " or ".join(arguments)
-    if origin is UnionType:
+    if origin in (Union, UnionType):
         return f"{_describe(arguments[0])} or none"
     if origin is tuple:
         length = "" if arguments[-1] is ... else f" of {len(arguments)}"
         return f"a list{length}, each {_describe(arguments[0])}"
-    return {bool: "true or false", float: "a number"}.get(hint, "a table of plain values")
+    return {bool: "true or false", float: "a number", int: "a whole number", str: "text"}.get(
+        hint, "a table of plain values"
+    )

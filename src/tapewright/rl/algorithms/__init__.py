@@ -1,29 +1,63 @@
-"""The algorithms. Each is one module that says what its networks and losses are, and nothing about speed."""
+"""The algorithms, and all that it takes to write another. The names in `__all__` are public.
 
-from __future__ import annotations
+Each is one module that says what its networks and losses are, and nothing about speed.
+"""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from tapewright.rl.algorithms.actor_critic import ActorCritic, ActorCriticSettings
+from tapewright.rl.algorithms.base import Algorithm
+from tapewright.rl.algorithms.critics import Critics
+from tapewright.rl.algorithms.ddpg import DDPG, DDPGSettings
+from tapewright.rl.algorithms.dqn import DQN, DQNSettings
+from tapewright.rl.algorithms.off_policy import OffPolicy
+from tapewright.rl.algorithms.online_dqn import OnlineDQN, OnlineDQNSettings
+from tapewright.rl.algorithms.ppo import PPO, PPOSettings
+from tapewright.rl.algorithms.reinforce import Reinforce, ReinforceSettings
+from tapewright.rl.algorithms.sac import SAC, SACSettings
+from tapewright.rl.algorithms.td3 import TD3, TD3Settings
+from tapewright.rl.interaction.rollout import Rollout
+from tapewright.rl.learning import losses
+from tapewright.rl.learning.experience import Experience, OnPolicySettings, Returns, minibatches
+from tapewright.rl.learning.objective import Objective
+from tapewright.rl.learning.replay import OffPolicySettings, Replay, Transitions
+from tapewright.rl.networks.distributions import Categorical, EpsilonGreedy, Gaussian, Noisy, SquashedGaussian
+from tapewright.rl.policy import Policy
+from tapewright.rl.settings import Settings
 
-from tapewright.rl.common import unknown
-
-if TYPE_CHECKING:
-    from tapewright.rl.algorithms.base import Algorithm
-
-ALGORITHMS = {
-    "reinforce": "reinforce.Reinforce",
-    "dqn": "dqn.DQN",
-    "online-dqn": "online_dqn.OnlineDQN",
-    "ddpg": "ddpg.DDPG",
-    "td3": "td3.TD3",
-    "ppo": "ppo.PPO",
-    "sac": "sac.SAC",
-}
-
-
-def find_algorithm(name: str) -> type[Algorithm[Any]]:
-    if name not in ALGORITHMS:
-        raise unknown("algorithm", name, ALGORITHMS)
-    module, _, attribute = ALGORITHMS[name].partition(".")
-    algorithm: type[Algorithm[Any]] = getattr(import_module(f"{__name__}.{module}"), attribute)
-    return algorithm
+__all__ = [
+    "DDPG",
+    "DQN",
+    "PPO",
+    "SAC",
+    "TD3",
+    "ActorCritic",
+    "ActorCriticSettings",
+    "Algorithm",
+    "Categorical",
+    "Critics",
+    "DDPGSettings",
+    "DQNSettings",
+    "EpsilonGreedy",
+    "Experience",
+    "Gaussian",
+    "Noisy",
+    "Objective",
+    "OffPolicy",
+    "OffPolicySettings",
+    "OnPolicySettings",
+    "OnlineDQN",
+    "OnlineDQNSettings",
+    "PPOSettings",
+    "Policy",
+    "Reinforce",
+    "ReinforceSettings",
+    "Replay",
+    "Returns",
+    "Rollout",
+    "SACSettings",
+    "Settings",
+    "SquashedGaussian",
+    "TD3Settings",
+    "Transitions",
+    "losses",
+    "minibatches",
+]

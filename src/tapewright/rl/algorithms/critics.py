@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import reduce
 
 import tensorflow as tf
@@ -28,13 +29,19 @@ class Critics:
     def target_value(self, observations: Tensor, actions: Tensor) -> Tensor:
         return _lowest(self.targets, observations, actions)
 
-    def loss(self, batch: Transitions, targets: Tensor) -> Tensor:
-        estimates = [critic(batch.observations, batch.actions, training=True) for critic in self.trained]
-        return tf.add_n([losses.squared_error(estimate[:, 0], targets) for estimate in estimates])
+    def loss(self, batch: Transitions, targets: Tensor, report: Callable[[str, Tensor], None]) -> Tensor:
+        values = [critic(batch.observations, batch.actions, training=True)[:, 0] for critic in self.trained]
+        report("mean_q", values[0])
+        report("td_error", tf.abs(targets - values[0]))
+        return tf.add_n([losses.squared_error(each, targets, batch.weights) for each in values])
 
     def move_targets(self, rate: float) -> None:
         for target, critic in zip(self.targets, self.trained, strict=True):
             target.follow(critic, rate)
+
+
+def at_a_bound(actions: Tensor) -> Tensor:
+    return tf.abs(actions) > 0.99
 
 
 def _lowest(critics: list[Network], observations: Tensor, actions: Tensor) -> Tensor:

@@ -1,25 +1,23 @@
-"""DDPG: a critic learns what each continuous action is worth, and an actor climbs the critic's slope."""
+"""DDPG: a critic learns what each continuous action is worth, and an actor climbs the critic's slope.
+
+Lillicrap et al., "Continuous Control with Deep Reinforcement Learning", 2016.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from typing import TypeVar
 
-import tensorflow as tf
-
-from tapewright.rl.algorithms.critics import Critics
-from tapewright.rl.algorithms.off_policy import OffPolicy, OffPolicySettings
+from tapewright.rl.algorithms.critics import Critics, at_a_bound
+from tapewright.rl.algorithms.off_policy import OffPolicy
 from tapewright.rl.common import Array, Tensor
 from tapewright.rl.learning import losses
 from tapewright.rl.learning.objective import Objective
-from tapewright.rl.learning.replay import Transitions
+from tapewright.rl.learning.replay import OffPolicySettings, Transitions
 from tapewright.rl.networks.distributions import Noisy
 from tapewright.rl.networks.factory import require_unit_range
 from tapewright.rl.policy import Policy
 from tapewright.rl.settings import Count, Fraction, Positive, Weight
-
-FLAT = 2.5
-"""Past this, tanh is within 1.4% of its bound, and passes on almost none of the critic's slope."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,27 +61,23 @@ class DDPG(OffPolicy[S]):
         require_unit_range(outputs)
         return super().explore(outputs)
 
-    def next_actions(self, batch: Transitions) -> Tensor:
-        return self.target_actor(batch.next_observations)
-
     def target(self, batch: Transitions) -> Tensor:
-        next_values = self.critics.target_value(batch.next_observations, self.next_actions(batch))
+        next_actions = self.target_actor(batch.next_observations)
+        next_values = self.critics.target_value(batch.next_observations, next_actions)
         return losses.td_target(batch.rewards, batch.discounts, next_values)
 
     def critic_loss(self, batch: Transitions) -> Tensor:
-        return self.critics.loss(batch, self.target(batch))
+        return self.critics.loss(batch, self.target(batch), self.report)
 
     def actor_loss(self, batch: Transitions) -> Tensor:
         # The gradient runs through the critic into the action, but only the actor's optimizer takes a step.
-        actions, penalty = self.restrained_actions(batch.observations)
-        return penalty - tf.reduce_mean(self.critics.trained[0](batch.observations, actions))
-
-    def restrained_actions(self, observations: Tensor) -> tuple[Tensor, Tensor]:
-        """An untrained critic's slope leads to a bound, and only this penalty has a gradient there."""
-        if not (weight := self.settings.saturation_weight):
-            return self.actor(observations, training=True), 0.0
-        actions, drive = self.actor.with_drive(observations)
-        return actions, weight * tf.reduce_mean(tf.square(tf.nn.relu(tf.abs(drive) - FLAT)))
+        actions, drive = self.actor.with_drive(batch.observations)
+        self.report("saturation", at_a_bound(actions))
+        loss = losses.deterministic_policy_gradient(
+            self.critics.trained[0](batch.observations, actions)[:, 0]
+        )
+        weight = self.settings.saturation_weight
+        return weight * losses.saturation(drive) + loss if weight else loss
 
     def move_targets(self) -> None:
         self.target_actor.follow(self.actor, self.settings.tau)

@@ -1,4 +1,8 @@
-"""DQN: regress each action's value to the reward plus the best value that follows, on replayed steps."""
+"""DQN: regress each action's value to the reward plus the best value that follows, on replayed steps.
+
+Mnih et al., "Human-Level Control through Deep Reinforcement Learning", 2015, with the double estimate of van
+Hasselt et al., 2016, and the dueling network of Wang et al., 2016.
+"""
 
 from __future__ import annotations
 
@@ -6,12 +10,11 @@ from dataclasses import dataclass
 
 import tensorflow as tf
 
-from tapewright.rl.algorithms.off_policy import OffPolicy, OffPolicySettings
+from tapewright.rl.algorithms.off_policy import OffPolicy
 from tapewright.rl.common import Array, Tensor
-from tapewright.rl.interaction.stepper import Episode, Stepper
 from tapewright.rl.learning import losses
 from tapewright.rl.learning.objective import Objective
-from tapewright.rl.learning.replay import Transitions
+from tapewright.rl.learning.replay import OffPolicySettings, Transitions
 from tapewright.rl.networks.distributions import EpsilonGreedy
 from tapewright.rl.policy import Policy
 from tapewright.rl.settings import Count, Fraction, Settings
@@ -58,22 +61,24 @@ class DQN(OffPolicy[DQNSettings]):
     def explore(self, outputs: Array) -> Array:
         return EpsilonGreedy(self.settings.epsilon(self.progress)).sample(outputs, self.rng)
 
+    def update(self, slots: Array) -> None:
+        settings = self.settings
+        is_due = (self.step + settings.rollout_size) % settings.target_every < settings.rollout_size
+        if is_due and settings.target_network:
+            self.target_q.follow(self.q)
+        super().update(slots)
+
     def target(self, batch: Transitions) -> Tensor:
         next_q = ranking = self.target_q(batch.next_observations)
         if self.settings.double and self.settings.target_network:
             # The largest of noisy estimates is too large. So one network chooses, and the other values.
             ranking = self.q(batch.next_observations)
-        best = losses.chosen(next_q, tf.argmax(ranking, axis=1))
-        return losses.td_target(batch.rewards, batch.discounts, best)
+        best = tf.argmax(losses.legal(ranking, batch.next_masks), axis=1)
+        return losses.td_target(batch.rewards, batch.discounts, losses.chosen(next_q, best))
 
     def loss(self, batch: Transitions) -> Tensor:
-        q_values = self.q(batch.observations, training=True)
-        return losses.huber_error(losses.chosen(q_values, batch.actions[:, 0]), self.target(batch))
-
-    def advance(self, stepper: Stepper) -> list[Episode]:
-        settings = self.settings
-        due = (self.step + settings.rollout_size) % settings.target_every < settings.rollout_size
-        if due and settings.target_network:
-            self.learner.wait()
-            self.target_q.follow(self.q)
-        return super().advance(stepper)
+        values = losses.chosen(self.q(batch.observations, training=True), batch.actions[:, 0])
+        targets = self.target(batch)
+        self.report("mean_q", values)
+        self.report("td_error", tf.abs(targets - values))
+        return losses.huber_error(values, targets, batch.weights)

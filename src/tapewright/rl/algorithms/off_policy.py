@@ -2,88 +2,53 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TypeVar
+from functools import cached_property, partial
+from typing import ClassVar, TypeVar
 
 import numpy as np
 
 from tapewright.rl.algorithms.base import Algorithm
-from tapewright.rl.common import Array, State
+from tapewright.rl.common import Array
 from tapewright.rl.interaction.rollout import Rollout
-from tapewright.rl.interaction.stepper import Episode, Stepper
-from tapewright.rl.learning.replay import Replay, Transitions
-from tapewright.rl.settings import Count, Natural, Settings
-
-
-@dataclass(frozen=True, kw_only=True)
-class OffPolicySettings(Settings):
-    steps: Count = 100_000
-    rollout_steps: Count = 32
-    updates: Count = 32
-    """For each rollout."""
-    batch_size: Count = 128
-    buffer_size: Count = 200_000
-    learning_starts: Natural = 1_000
-    """Until this step, actions are random and nothing is updated."""
-    n_step: Count = 1
-    """Rewards summed into each target."""
-    hidden: tuple[Count, ...] = (128, 128)
-    eval_every: Natural = 5_000
-
+from tapewright.rl.learning.replay import OffPolicySettings, Replay, Transitions
+from tapewright.rl.settings import Settings
 
 S = TypeVar("S", bound=OffPolicySettings)
 
 
 class OffPolicy(Algorithm[S]):
+    settings_type: ClassVar[type[Settings]] = OffPolicySettings
+    replay_type: ClassVar[type[Replay]] = Replay
+
     @cached_property
     def replay(self) -> Replay:
+        """Not before it is needed, since a policy that is only loaded has no use for one."""
+        return self.replay_type(self.settings, self.networks.observations, self.actions)
+
+    def act(self, observations: Array, masks: Array) -> tuple[Array, list[Array]]:
+        if self.step < self.settings.learning_starts and not self.is_pretrained:
+            return self.actions.random(len(observations), self.rng, masks), []
+        return self.explore(self.policy.outputs(observations, masks)[0]), []
+
+    def before_rollout(self) -> None:
         settings = self.settings
-        capacity = min(settings.buffer_size, settings.steps + settings.rollout_size)
-        action = self.actions.random(1, np.random.default_rng(0))[0]
-        observations = self.networks.observations
-        return Replay(capacity, settings.num_envs, observations, action, settings.gamma, settings.n_step)
+        if self.step and self.step + settings.rollout_size > settings.learning_starts:
+            self.update(self.replay.draw((settings.updates, settings.batch_size), self.rng))
 
-    def act(self, observations: Array) -> tuple[Array, list[Array]]:
-        if self.step < self.settings.learning_starts:
-            return self.actions.random(len(observations), self.rng), []
-        return self.explore(self.policy.forward(observations)[0]), []
-
-    def explore(self, outputs: Array) -> Array:
-        return self.policy.distribution.sample(outputs, self.rng)
-
-    def advance(self, stepper: Stepper) -> list[Episode]:
-        """Where acting needs no TensorFlow, earlier rollouts are replayed while this one is collected."""
-        settings, forward = self.settings, self.policy.forward
-        if self.step == 0 or self.step + settings.rollout_size <= settings.learning_starts:
-            return super().advance(stepper)
-        slots = self.replay.draw((settings.updates, settings.batch_size), self.rng)
-        if forward.in_numpy and self.learner.fused:
-            self.learner.begin(self._read(slots), self.learning_rate, before=forward.pin_weights)
-        else:
-            self.learner.update(self._read, slots, self.learning_rate)
-            forward.refresh()
-        return super().advance(stepper)
+    def update(self, slots: Array) -> None:
+        """One round: an update for each row of slots."""
+        self.learner.update(partial(self.replay.read, rng=self.rng), slots, self.learning_rate)
 
     def learn(self, rollout: Rollout) -> None:
         self.replay.add(rollout)
 
-    def _read(self, slots: Array) -> Transitions:
-        size = 0 if self.actions.choices else self.actions.size
-        return self.replay.read(slots, self.rng.standard_normal((*slots.shape, 2, size), np.float32))
-
     def example_batch(self, size: int, rng: np.random.Generator) -> Transitions:
         before, after = np.split(self.networks.observations.examples(2 * size), 2)
+        masks = np.ones((size, self.actions.options * self.settings.action_mask), bool)
         rewards, discounts = rng.random((2, size), np.float32)
-        noise = rng.standard_normal((size, 2, self.actions.size), np.float32)
-        return Transitions(before, self.actions.random(size, rng), rewards, discounts, after, noise)
-
-    def state(self) -> State:
-        return super().state() | {"replay": self.replay.state()}
-
-    def restore(self, state: State) -> None:
-        super().restore(state)
-        self.replay.restore(state["replay"])
+        noise = rng.standard_normal((size, 2, self.actions.continuous), np.float32)
+        actions, weights = self.actions.random(size, rng), np.ones(size, np.float32)
+        return Transitions(before, masks, actions, rewards, discounts, after, masks, noise, weights)
 
     def cut_episodes(self) -> None:
         self.replay.cut_episodes()

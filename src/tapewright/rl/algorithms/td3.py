@@ -2,6 +2,8 @@
 
 The lower of two critics sets the target, the target's action is blurred so that narrow peaks do not count,
 and the actor waits for the critics to settle.
+
+Fujimoto et al., "Addressing Function Approximation Error in Actor-Critic Methods", 2018.
 """
 
 from __future__ import annotations
@@ -12,6 +14,7 @@ import tensorflow as tf
 
 from tapewright.rl.algorithms.ddpg import DDPG, DDPGSettings
 from tapewright.rl.common import Tensor
+from tapewright.rl.learning import losses
 from tapewright.rl.learning.replay import Transitions
 from tapewright.rl.settings import Count, Weight
 
@@ -27,7 +30,9 @@ class TD3(DDPG[TD3Settings]):
     settings_type = TD3Settings
     critic_count = 2
 
-    def next_actions(self, batch: Transitions) -> Tensor:
+    def target(self, batch: Transitions) -> Tensor:
         limit = self.settings.target_noise_clip
         blur = tf.clip_by_value(self.settings.target_noise * batch.noise[:, 0], -limit, limit)
-        return tf.clip_by_value(super().next_actions(batch) + blur, -1.0, 1.0)
+        next_actions = tf.clip_by_value(self.target_actor(batch.next_observations) + blur, -1.0, 1.0)
+        next_values = self.critics.target_value(batch.next_observations, next_actions)
+        return losses.td_target(batch.rewards, batch.discounts, next_values)

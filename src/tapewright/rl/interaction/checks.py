@@ -12,8 +12,9 @@ import numpy as np
 from gymnasium.vector import VectorWrapper
 
 from tapewright.errors import UsageError
-from tapewright.rl.common import Array, derive_seed
-from tapewright.rl.interaction import chance
+from tapewright.rl.common import Array, State, derive_seed
+from tapewright.rl.interaction import chance, masks
+from tapewright.rl.interaction.actions import Actions
 from tapewright.rl.interaction.spaces import conform, shown
 
 _RESET = ("observation", "info")
@@ -21,10 +22,12 @@ _STEP = ("observation", "reward", "terminated", "truncated", "info")
 
 
 class Checked(gymnasium.Wrapper[Any, Any, Any, Any]):
-    def __init__(self, env: gymnasium.Env[Any, Any], *, keeps_info: bool = False) -> None:
-        """Unless it `keeps_info`, only `is_success` is passed on, which is all that we read."""
+    def __init__(self, env: gymnasium.Env[Any, Any], *, keeps_info: bool = False, masked: bool = False):
+        """Unless it `keeps_info`, only what we read is passed on: `is_success`, and if `masked` the mask."""
         super().__init__(env)
         require_interface(env)
+        wants_masks = masked and not masks.is_observed(env.observation_space)
+        self._actions = Actions(env.action_space) if wants_masks else None
         self.seeds_every_reset = False
         """For an environment that takes a seed of None as the order to draw one from the system."""
         self._keeps_info, self._seed, self._has_stepped = keeps_info, 0, False
@@ -36,18 +39,18 @@ class Checked(gymnasium.Wrapper[Any, Any, Any, Any]):
             self._seed = seed
             chance.seed(chance.held_by(self.env), seed)
         observation, info = self._call("reset", _RESET, lambda env: env.reset(seed=seed, options=options))
-        return conform(self.observation_space, observation, "reset"), self._info(info)
+        return conform(self.observation_space, observation, "reset"), self._info(info, "reset")
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Any]:
         observation, reward, terminated, truncated, info = self._call("step", _STEP, lambda e: e.step(action))
         self._has_stepped = True
-        return (
-            conform(self.observation_space, observation, "step"),
-            reward if type(reward) is float else float(_numbers(reward, 1, "reward")[0]),
-            terminated if type(terminated) is bool else bool(_numbers(terminated, 1, "terminated")[0]),
-            truncated if type(truncated) is bool else bool(_numbers(truncated, 1, "truncated")[0]),
-            self._info(info),
+        observation = conform(self.observation_space, observation, "step")
+        reward = reward if type(reward) is float else float(_numbers(reward, 1, "reward")[0])
+        terminated = (
+            terminated if type(terminated) is bool else bool(_numbers(terminated, 1, "terminated")[0])
         )
+        truncated = truncated if type(truncated) is bool else bool(_numbers(truncated, 1, "truncated")[0])
+        return observation, reward, terminated, truncated, self._info(info, "step", terminated, truncated)
 
     def close(self) -> None:
         """Whoever made the environment closes it, and only once."""
@@ -62,12 +65,18 @@ class Checked(gymnasium.Wrapper[Any, Any, Any, Any]):
                     conform(self.unwrapped.observation_space, observation, method)
             raise
 
-    def _info(self, info: Any) -> dict[str, Any]:
-        if not isinstance(info, dict):
-            return {}
-        if self._keeps_info:
-            return info
-        return {"is_success": bool(np.all(info["is_success"]))} if "is_success" in info else {}
+    def _info(self, info: Any, method: str, terminated: bool = False, truncated: bool = False) -> State:
+        info = info if isinstance(info, dict) else {}
+        read: State = {"is_success": bool(np.all(info["is_success"]))} if "is_success" in info else {}
+        if self._actions:
+            mask = None if terminated else masks.of_single(self.env, info)  # a finished game may have none
+            if mask is None and (terminated or truncated):
+                mask = np.ones(self._actions.options)
+            if mask is not None:
+                read[masks.KEY] = masks.conform(self._actions, mask, 1)[0]
+            elif not self._keeps_info:  # else the user's vector may have it
+                raise masks.missing(method)
+        return info | read if self._keeps_info else read
 
 
 class CheckedVector(VectorWrapper):

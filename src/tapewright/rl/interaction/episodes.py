@@ -7,17 +7,25 @@ from collections.abc import Callable
 from tapewright.rl.common import Array
 from tapewright.rl.interaction.stepper import Episode, Stepper
 
+Choose = Callable[[Array, Array], Array]
+"""From observations and masks to actions."""
 
-def play_out(stepper: Stepper, choose: Callable[[Array], Array], limit: int) -> None:
+
+def success_rate(successes: list[bool | None]) -> float | None:
+    """None for an environment that never says."""
+    return None if set(successes) <= {None} else sum(map(bool, successes)) / len(successes)
+
+
+def play_out(stepper: Stepper, choose: Choose, limit: int) -> None:
     """Take the episodes in progress to their ends, or on for `limit` steps."""
     playing = stepper.lengths > 0
     for _ in range(limit):
         if not playing.any():
             break
-        playing &= ~stepper.step(choose(stepper.observation)).ended
+        playing &= ~stepper.step(choose(stepper.observation, stepper.mask)).ended
 
 
-def run_episodes(stepper: Stepper, choose: Callable[[Array], Array], count: int, limit: int) -> list[Episode]:
+def run_episodes(stepper: Stepper, choose: Choose, count: int, limit: int) -> list[Episode]:
     """`count` episodes, each cut after `limit` steps.
 
     Each environment plays one episode in a round. Taking the first episodes to end would favour short ones.
@@ -28,7 +36,7 @@ def run_episodes(stepper: Stepper, choose: Callable[[Array], Array], count: int,
             stepper.reset(None)
         played: dict[int, Episode] = {}
         for _ in range(limit):
-            for episode in stepper.step(choose(stepper.observation)).episodes:
+            for episode in stepper.step(choose(stepper.observation, stepper.mask)).episodes:
                 if episode.env < wanted:
                     played.setdefault(episode.env, episode)
             if len(played) == wanted:

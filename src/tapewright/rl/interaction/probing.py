@@ -69,7 +69,7 @@ def _play(vector: Any, seed: int, between: Callable[[], None] = lambda: None) ->
     while True:
         between()
         before = stepper.totals[0]
-        step = stepper.step(stepper.actions.random(vector.num_envs, rng))
+        step = stepper.step(stepper.actions.random(vector.num_envs, rng, stepper.mask))
         total = step.episodes[0].total if step.ended[0] else stepper.totals[0]
         seen = stepper.observation[0].ravel().astype(np.float64)
         blend = seen @ np.cos(np.arange(seen.size))

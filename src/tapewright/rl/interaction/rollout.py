@@ -17,6 +17,8 @@ class Rollout:
 
     observations: Array
     """One more than there are steps: the last is where the next rollout starts."""
+    masks: Array
+    """For each of those, which choices were legal. They have no columns in a run without masks."""
     actions: Array
     outputs: list[Array]
     """What the networks said at each step, for algorithms that learn from it."""
@@ -24,30 +26,34 @@ class Rollout:
     terminated: Array
     ended: Array
     valid: Array
-    final: dict[tuple[int, int], Array]
-    """The true successor of each truncated step whose next observation already opens a new episode."""
+    final: dict[tuple[int, int], tuple[Array, Array]]
+    """The true successor and its mask, for each truncated step after which a new episode has opened."""
     episodes: list[Episode]
 
-    def successors(self) -> Array:
-        """The observation that each step led to. After a termination it is arbitrary, and never counts."""
-        following = self.observations[1:].copy()
-        for where, observation in self.final.items():
-            following[where] = observation
-        return following
+    def successors(self) -> tuple[Array, Array]:
+        """The observation and the mask that each step led to. After a termination they never count."""
+        observations, masks = self.observations[1:].copy(), self.masks[1:].copy()
+        for where, (observation, mask) in self.final.items():
+            observations[where], masks[where] = observation, mask
+        return observations, masks
 
 
-def collect(stepper: Stepper, act: Callable[[Array], tuple[Array, list[Array]]], length: int) -> Rollout:
+def collect(
+    stepper: Stepper, act: Callable[[Array, Array], tuple[Array, list[Array]]], length: int
+) -> Rollout:
     observations = np.empty((length + 1, *stepper.observation.shape), stepper.observation.dtype)
     observations[0] = stepper.observation
-    actions, outputs, steps = [], [], []
+    actions, outputs, steps, masks = [], [], [], [stepper.mask]
     for time in range(length):
-        action, output = act(stepper.observation)
+        action, output = act(stepper.observation, stepper.mask)
         actions.append(action)
         outputs.append(output)
         steps.append(stepper.step(action))
         observations[time + 1] = stepper.observation
+        masks.append(stepper.mask)
     return Rollout(
         observations=observations,
+        masks=np.array(masks),
         actions=np.array(actions),
         outputs=[np.array(series) for series in zip(*outputs, strict=True)],
         rewards=np.array([step.reward for step in steps]),

@@ -8,6 +8,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium.vector.utils import iterate
 
 from tapewright.rl.common import Array
 from tapewright.rl.interaction.spaces import stack
@@ -23,8 +24,9 @@ class SerialEnvs(SyncVectorEnv):
         count, observations = self.num_envs, []
         rewards, terminated, truncated = np.empty(count), np.empty(count, bool), np.empty(count, bool)
         infos: dict[str, Any] = {}
+        each = list(iterate(self.action_space, actions)) if isinstance(actions, dict | tuple) else actions
         for index, env in enumerate(self.envs):
-            observation, rewards[index], terminated[index], truncated[index], info = env.step(actions[index])
+            observation, rewards[index], terminated[index], truncated[index], info = env.step(each[index])
             if terminated[index] or truncated[index]:
                 infos = self._add_info(infos, {"final_obs": observation, "final_info": info}, index)
                 observation, info = env.reset()

@@ -16,19 +16,27 @@ from tapewright.rl.common import Array, State
 from tapewright.rl.envs.forms import BatchedEnv, SingleEnv
 from tapewright.rl.interaction.checks import Checked, CheckedVector
 from tapewright.rl.interaction.serial import SerialEnvs
+from tapewright.rl.interaction.workers import WorkerEnvs
 
 _PLAIN = (int, float, tuple, type(None), np.ndarray, np.generic, np.random.Generator)
 
 
 def snapshot(env: Any) -> State | None:
+    if isinstance(env, WorkerEnvs):
+        each = env.ask("snapshot")
+        return {"parts": [part for one in each for part in one["parts"]]} if all(each) else None
     parts = _parts(env)
     if not all(map(_is_known, parts)):
         return None
     return {"parts": [part.get_state() if _is_ours(part) else _attributes(part) for part in parts]}
 
 
-def restore(env: Any, state: State, resetting: Array) -> None:
-    if type(env.unwrapped) is SyncVectorEnv:
+def restore(env: Any, state: State, resetting: Array | None = None) -> None:
+    if isinstance(env, WorkerEnvs):
+        parts, size = state["parts"], len(state["parts"]) // env.num_envs
+        env.ask("restore", [{"parts": parts[start : start + size]} for start in range(0, len(parts), size)])
+        return
+    if resetting is not None and type(env.unwrapped) is SyncVectorEnv:
         env.unwrapped._autoreset_envs = resetting.copy()
     for part, saved in zip(_parts(env), state["parts"], strict=True):
         if _is_ours(part):

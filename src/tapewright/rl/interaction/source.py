@@ -1,4 +1,4 @@
-"""Makes environments from what the user named: a Gymnasium id, a function or an instance."""
+"""Makes environments from what the user named: a Gymnasium id, a function, its file or an instance."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from gymnasium.envs.registration import find_highest_version, get_env_id, parse_
 from gymnasium.vector import VectorEnv
 
 from tapewright.errors import UsageError
+from tapewright.rl import user_code
 from tapewright.rl.common import blaming
 from tapewright.rl.envs import atari
 from tapewright.rl.interaction.copying import NoCopyError, copy_of
@@ -31,8 +32,12 @@ class EnvSource:
         """Whether making it runs code that the user named. A stored run never does that by itself."""
         self.why_no_copy: str | None = None
         """Known once an instance has had to serve in place of its copy."""
-        self._given = env
-        if isinstance(env, str):
+        self.given = self._given = env
+        if isinstance(env, str) and user_code.is_reference(env):
+            self._given, self.name = user_code.find(env, "environment"), env.rpartition(":")[2]
+        elif isinstance(env, str) and env.endswith(".py"):
+            raise UsageError(f"name the function that makes the environment too, as in {env}:make")
+        elif isinstance(env, str):
             self.name = self.id = _registered_id(env)
         elif isinstance(env, gymnasium.Env):
             self.name = type(env.unwrapped).__name__
@@ -53,6 +58,10 @@ class EnvSource:
         spec = gymnasium.spec(self.id)
         is_known = str(spec.entry_point).startswith(("gymnasium.envs.", "tapewright."))
         return is_known and not spec.additional_wrappers and not self.custom
+
+    @property
+    def is_game(self) -> bool:
+        return bool(self._game)
 
     def as_in_format_1(self) -> None:
         """Runs of that format took any id on the Atari emulator for its game's -v5 id."""
@@ -142,5 +151,7 @@ def _registered_id(name: str) -> str:
         raise UsageError(f"{name} {problem}; use {latest}")
     ids = {known.lower(): known for known in gymnasium.registry}
     nearest = get_close_matches(name.lower(), ids, n=1)
-    hint = f"did you mean `{ids[nearest[0]]}`?" if nearest else "name your own as MODULE:ID"
+    hint = (
+        f"did you mean `{ids[nearest[0]]}`?" if nearest else "name your own as FILE.py:FUNCTION or MODULE:ID"
+    )
     raise UsageError(f"unknown environment `{name}`; {hint}")

@@ -27,19 +27,18 @@ class Adam:
     def __init__(self, weights: Sequence[keras.Variable], epsilon: float) -> None:
         self._epsilon = epsilon
         self._steps = tf.Variable(0, dtype=tf.int64, trainable=False)
-        self._rate = tf.Variable(0.0, trainable=False)  # kept only because checkpoints have a place for it
         groups: dict[Any, dict[int, keras.Variable]] = {}
         for index, weight in enumerate(weights):
             small = prod(weight.shape) <= LARGEST_POOLED
             groups.setdefault(weight.dtype if small else index, {})[index] = weight
         self._pools = [_Pool(group) for group in groups.values()]
         averages = {index: pair for pool in self._pools for index, pair in pool.averages().items()}
-        self.variables = [self._steps, self._rate, *(each for i in sorted(averages) for each in averages[i])]
-        """As checkpoints hold them, whatever the pools: after the first two, a pair for each weight."""
+        self.variables = [self._steps, *(each for i in sorted(averages) for each in averages[i])]
+        """As checkpoints hold them, whatever the pools: after the count of steps, a pair for each weight."""
 
     def step(self, gradients: Sequence[Tensor], rate: Tensor) -> None:
         steps = tf.cast(self._steps.assign_add(1), tf.float32)
-        unbiased = self._rate.assign(rate) * tf.sqrt(1 - VELOCITY_DECAY**steps) / (1 - MOMENTUM_DECAY**steps)
+        unbiased = rate * tf.sqrt(1 - VELOCITY_DECAY**steps) / (1 - MOMENTUM_DECAY**steps)
         for pool in self._pools:
             pool.step(gradients, unbiased, self._epsilon)
 

@@ -14,6 +14,7 @@ class FrameStacks:
 
     An observation that equals the one before it, or is that one moved on by a frame, shares its frames. This
     is checked and never assumed, so any image comes back exactly. A frame is freed with its last reference.
+    An observation that is one row of bytes counts as one channel.
     """
 
     def __init__(self, slots: int, num_envs: int) -> None:
@@ -30,7 +31,8 @@ class FrameStacks:
     def __getitem__(self, key: tuple[Array, int]) -> Array:
         slots, side = key
         stacks = np.array([pair[side] for slot in slots.flat if (pair := self._pairs[slot])])
-        return np.moveaxis(stacks.reshape(*slots.shape, *stacks.shape[1:]), -3, -1)
+        stacks = stacks.reshape(*slots.shape, *stacks.shape[1:])
+        return np.moveaxis(stacks, -3, -1) if stacks.ndim == slots.ndim + 3 else stacks[..., 0, :]
 
     def state(self) -> State:
         filled = {slot: pair for slot, pair in enumerate(self._pairs) if pair}
@@ -50,7 +52,7 @@ class FrameStacks:
 
 
 def _share(observation: Array, previous: Stack) -> Stack:
-    channels = np.moveaxis(observation, -1, 0)
+    channels = np.moveaxis(observation, -1, 0) if observation.ndim == 3 else observation[None]
     for shift in range(len(previous)):
         kept = previous[shift:]
         if all(map(np.array_equal, kept, channels)):

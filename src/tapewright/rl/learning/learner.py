@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,8 @@ from tapewright.rl.common import Array, Tensor
 from tapewright.rl.learning import background
 from tapewright.rl.learning.objective import Descent, Objective
 from tapewright.rl.learning.program import Program
-from tapewright.rl.networks.forward import is_dense
-from tapewright.rl.networks.network import Network
-from tapewright.rl.settings import Settings
+from tapewright.rl.networks.factory import Networks
+from tapewright.rl.networks.forward import Forward, is_dense
 
 
 class Learner:
@@ -23,67 +23,88 @@ class Learner:
     Dense networks take a whole round of updates in one call, compiled by XLA. Convolutions, which XLA slows
     down on a CPU, and layers that we do not know run as a plain graph, one call an update. A model that
     cannot be traced runs eagerly.
+
+    Compiled rounds may go on in the background. A network's guard holds back whatever touches it meanwhile.
     """
 
-    def __init__(
-        self, objectives: Sequence[Objective], networks: Sequence[Network], settings: Settings, images: bool
-    ) -> None:
+    def __init__(self, objectives: Sequence[Objective], networks: Networks, acting: Forward) -> None:
         self.updates = 0
-        self.fused = not images and all(is_dense(network.stages) for network in networks)
-        self._traceable = all(network.traceable for network in networks)
-        groups = ([Descent(o, settings) for o in objectives if o.apart is apart] for apart in (False, True))
-        self._programs = [Program(descents) for descents in groups if descents]
+        has_images = networks.observations.images or networks.normalizer.unpacks
+        self.fused = not has_images and all(is_dense(network.stages) for network in networks.made)
+        self._traceable = all(network.traceable for network in networks.made)
+        groups = ([o for o in objectives if o.apart is apart] for apart in (False, True))
+        self._programs = [
+            Program([Descent(o, networks.settings) for o in group]) for group in groups if group
+        ]
+        self._trained_apart = {network.name for each in objectives if each.apart for network in each.trains}
+        self._acting, self._guard = acting, networks.guard
+        self._is_beside_acting = self._has_begun = False
         self._running: list[tuple[Program, Tensor]] = []
+        self._guard.wait = self._wait
 
     @property
     def variables(self) -> list[Any]:
+        self._wait()
         return [variable for program in self._programs for variable in program.variables]
 
-    def update(self, read: Callable[[Array], Any], indices: Array, learning_rate: float) -> None:
-        """One update for each row of `indices`. `read` makes a batch of a row, and batches of several.
-
-        Objectives that are `apart` may still be running afterwards.
-        """
-        self.wait()
-        if self.fused:
-            first, *apart = self._programs
-            prepare = self._preparer(read(indices), learning_rate)
-            self._running = [(program, background.enqueue(prepare(program))) for program in apart]
-            first.check(prepare(first)())
+    def update(self, read: Callable[[Array], Any], rows: Array, learning_rate: float) -> None:
+        """One update for each row of indices. `read` makes a batch of a row, and batches of several."""
+        if self.fused and self._is_beside_acting and self._acting.in_numpy:
+            self._begin(read(rows), learning_rate)
         else:
-            for row in indices:
-                prepare = self._preparer(read(row), learning_rate)
-                for program in self._programs:
-                    program.check(prepare(program)())
-        self.updates += len(indices)
+            self._guard.writing()
+            self._run(read, rows, learning_rate)
+            self._guard.version += 1
+        self.updates += len(rows)
 
-    def begin(self, batches: Any, learning_rate: float, before: Callable[[], object]) -> None:
-        """Queue a fused round, and return as it starts, so that the caller works beside it.
-
-        What `before` reads, it reads between the previous round and this one, while the variables are still.
-        """
-        prepare = self._preparer(batches, learning_rate)
-        calls = [before, *map(prepare, self._programs)]
-        _, *figures = background.enqueue(lambda: [call() for call in calls])
-        self.wait()
-        self._running = list(zip(self._programs, figures, strict=True))
-        self.updates += len(batches[0])
-
-    def wait(self) -> None:
-        running, self._running = self._running, []
-        for program, figures in running:
-            program.check(figures)
+    @contextmanager
+    def beside_acting(self) -> Iterator[None]:
+        """Inside, an update may return as it starts. The policy then acts with the weights from before it."""
+        self._is_beside_acting = True
+        try:
+            yield
+        finally:
+            self._is_beside_acting = False
+            self._guard.version += self._has_begun
+            self._has_begun = False
 
     def close(self) -> None:
         background.drain()
 
     def figures(self) -> dict[str, float | None]:
         """Each loss and each layer's gradient norm before clipping, in the latest update."""
+        self._wait()
         return {
             name: value if self.updates else None
             for program in self._programs
             for name, value in zip(program.names, program.figures().numpy().tolist(), strict=True)
         }
+
+    def _run(self, read: Callable[[Array], Any], rows: Array, learning_rate: float) -> None:
+        if self.fused:
+            first, *apart = self._programs
+            prepare = self._preparer(read(rows), learning_rate)
+            self._running = [(program, background.enqueue(prepare(program))) for program in apart]
+            first.check(prepare(first)())
+        else:
+            for row in rows:
+                prepare = self._preparer(read(row), learning_rate)
+                for program in self._programs:
+                    program.check(prepare(program)())
+
+    def _begin(self, batches: Any, learning_rate: float) -> None:
+        """The weights are pinned between the previous round and this one, while they are still."""
+        calls = [self._acting.pin_weights, *map(self._preparer(batches, learning_rate), self._programs)]
+        _, *figures = background.enqueue(lambda: [call() for call in calls])
+        self._wait()
+        self._running, self._has_begun = list(zip(self._programs, figures, strict=True)), True
+
+    def _wait(self, network: str | None = None) -> None:
+        is_apart = len(self._running) < len(self._programs)
+        if self._running and (network is None or network in self._trained_apart or not is_apart):
+            running, self._running = self._running, []
+            for program, figures in running:
+                program.check(figures)
 
     def _preparer(self, batch: Any, learning_rate: float) -> Callable[[Program], Callable[[], Tensor]]:
         with tf.device("CPU:0"):  # with no device named, each constant costs an operation

@@ -18,6 +18,11 @@ from tapewright.testing import assert_does_not_reach, assert_reaches
 
 def prove(objectives: Sequence[Objective], networks: Sequence[Network], batch: Any) -> None:
     """Run each loss once, eagerly and traced. A cut raises GradientError, with the finding that names it."""
+    for objective in objectives:
+        if not objective.trains or any(network not in networks for network in objective.trains):
+            raise UsageError(
+                f"the objective {objective.name} must train networks that came from self.networks"
+            )
     _require_own_variables(objectives, networks)
     batch = tf.nest.map_structure(tf.constant, batch)
     everything = distinct(variable for network in networks for variable in network.trainable)

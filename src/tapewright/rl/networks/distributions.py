@@ -14,12 +14,13 @@ import numpy as np
 import tensorflow as tf
 
 from tapewright.rl.common import Array, Tensor
+from tapewright.rl.interaction.masks import ILLEGAL
 
 _HALF_LOG_TAU = 0.5 * math.log(2 * math.pi)
 
 
 class Distribution(Protocol):
-    """Actions have the shape (batch, dimensions)."""
+    """Actions have the shape (batch, dimensions). Outputs that a mask rules out are `ILLEGAL` already."""
 
     def mode(self, outputs: Any, xp: Any = np) -> Any: ...
 
@@ -37,8 +38,9 @@ class EpsilonGreedy:
 
     def sample(self, outputs: Array, rng: np.random.Generator) -> Array:
         explore, choice = rng.random((2, len(outputs), 1))
-        actions = np.where(explore < self.epsilon, choice * outputs.shape[1], self.mode(outputs))
-        return np.asarray(actions, np.int32)
+        counts = (outputs > ILLEGAL).cumsum(axis=1)
+        legal = (counts > choice * counts[:, -1:]).argmax(axis=1, keepdims=True)
+        return np.asarray(np.where(explore < self.epsilon, legal, self.mode(outputs)), np.int32)
 
 
 @dataclass
@@ -109,6 +111,37 @@ class Gaussian:
     def split(self, outputs: Any, xp: Any) -> tuple[Any, Any]:
         # Beyond these bounds the exponential overflows long before it is of any use.
         return outputs[:, : self.size], xp.minimum(xp.maximum(outputs[:, self.size :], -20.0), 2.0)
+
+
+@dataclass
+class Joint:
+    """Choices and continuous numbers side by side, in the outputs as in the actions."""
+
+    discrete: Categorical
+    continuous: Gaussian
+
+    def mode(self, outputs: Any, xp: Any = np) -> Any:
+        logits, rest = self._split(outputs)
+        choices = xp.asarray(self.discrete.mode(logits, xp), np.float32)
+        return xp.concatenate([choices, self.continuous.mode(rest)], axis=1)
+
+    def sample(self, outputs: Array, rng: np.random.Generator) -> Array:
+        logits, rest = self._split(outputs)
+        parts = self.discrete.sample(logits, rng), self.continuous.sample(rest, rng)
+        return np.concatenate(parts, axis=1, dtype=np.float32)
+
+    def log_prob(self, outputs: Tensor, actions: Tensor) -> Tensor:
+        (logits, rest), count = self._split(outputs), len(self.discrete.choices)
+        of_choices = self.discrete.log_prob(logits, tf.cast(actions[:, :count], tf.int32))
+        return of_choices + self.continuous.log_prob(rest, actions[:, count:])
+
+    def entropy(self, outputs: Tensor) -> Tensor:
+        logits, rest = self._split(outputs)
+        return self.discrete.entropy(logits) + self.continuous.entropy(rest)
+
+    def _split(self, outputs: Any) -> tuple[Any, Any]:
+        options = sum(self.discrete.choices)
+        return outputs[:, :options], outputs[:, options:]
 
 
 @dataclass

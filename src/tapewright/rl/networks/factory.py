@@ -12,9 +12,11 @@ from gymnasium.spaces import Box
 
 from tapewright.errors import UsageError
 from tapewright.rl.common import Array, blaming, log
-from tapewright.rl.interaction.spaces import Actions, Observations
+from tapewright.rl.interaction.actions import Actions
+from tapewright.rl.interaction.observations import Observations
 from tapewright.rl.networks import defaults
 from tapewright.rl.networks.custom import CustomModels, NetworkFunction
+from tapewright.rl.networks.guard import Guard
 from tapewright.rl.networks.layers import Dueling, Logits, Spread, Unsquash
 from tapewright.rl.networks.network import Network
 from tapewright.rl.networks.normalizer import Normalizer
@@ -32,10 +34,11 @@ class Networks:
     ) -> None:
         self.settings, self.observations, self.actions = settings, observations, actions
         self.normalizer = Normalizer(observations, settings.normalize_observations)
+        self.guard = Guard()
         self.made: list[Network] = []
         self.custom: list[tuple[Network, list[Array]]] = []
         """The user's own, each with inputs that it takes."""
-        self._torso = partial(defaults.torso, settings, observations.shape, most_weights=most_weights)
+        self._torso = partial(defaults.torso, settings, observations, most_weights=most_weights)
         self._most_weights = most_weights
         self._custom_actors: list[Network] = []
         self._custom = None
@@ -48,45 +51,49 @@ class Networks:
             if self._gives_probabilities(network):
                 raise UsageError("the q network ends in a softmax, but Q-values are returns: remove it")
             return network
-        network = self._default(name, choices + dueling)
+        network = self.default(name, choices + dueling)
         if dueling:
             network.stages.append(Dueling())
         return network
 
     def policy(self, initial_std: float, state_dependent_std: bool = False) -> Network:
-        """Logits for discrete actions. For continuous ones, means followed by log standard deviations."""
-        size = self.actions.size
-        if choices := sum(self.actions.choices):
-            network = self._take("policy", "policy", [choices])
-            if network and self._gives_probabilities(network):
-                network.stages.append(Logits())
-            return network or self._default("policy", choices, gain=0.01)
-        network = self._take("policy", "policy", [size, 2 * size])
+        """A logit for each option. Then, for continuous actions, means and log standard deviations."""
+        options, size = self.actions.options, self.actions.continuous
+        network = self._take("policy", "policy", sorted({options + size, options + 2 * size}))
+        if network and not size and self._gives_probabilities(network):
+            network.stages.append(Logits())
         if not network and state_dependent_std and self._offers("actor"):
             network = self.actor("policy")
             network.stages.append(Unsquash())
-        network = network or self._default("policy", size * (1 + state_dependent_std), gain=0.01)
-        if self._example(network).shape[1] == size:
+        network = network or self.default("policy", options + size * (1 + state_dependent_std), gain=0.01)
+        if size and self._example(network).shape[1] == options + size:
             network.stages.append(Spread(size, initial_std))
         return network
 
     def value(self, torso_of: Network | None = None) -> Network:
         shared = torso_of.stages[0] if torso_of and not self._offers("policy") else None
-        return self._take("value", "value", [1]) or self._default("value", 1, torso=shared)
+        return self._take("value", "value", [1]) or self.default("value", 1, torso=shared)
 
     def actor(self, name: str = "actor") -> Network:
         if network := self._take("actor", name, [self.actions.size]):
-            self._custom_actors.append(Network(name, self.normalizer, list(network.stages)))
+            self._custom_actors.append(Network(name, self.normalizer, self.guard, list(network.stages)))
             return network
-        return self._default(name, self.actions.size, gain=0.01, activation="tanh")
+        return self.default(name, self.actions.size, gain=0.01, activation="tanh")
 
     def critic(self, name: str = "critic") -> Network:
-        return self._take("critic", name, [1]) or self._default(name, 1, torso=self._torso(self.actions.size))
+        return self._take("critic", name, [1]) or self.default(name, 1, torso=self._torso(self.actions.size))
 
     def add(self, name: str, *stages: keras.Layer) -> Network:
         """Everything made here is saved in checkpoints."""
-        self.made.append(Network(name, self.normalizer, list(stages)))
+        if any(network.name == name for network in self.made):
+            raise UsageError(f"there is a network named {name} already")
+        self.made.append(Network(name, self.normalizer, self.guard, list(stages)))
         return self.made[-1]
+
+    def observe(self, observations: Array) -> None:
+        """Add to the statistics by which all of them normalise."""
+        self.guard.writing()
+        self.normalizer.observe(observations)
 
     def check_roles(self, algorithm: str) -> None:
         """Call once the algorithm has its networks."""
@@ -124,7 +131,7 @@ class Networks:
         self.custom.append((network, inputs))
         return network
 
-    def _default(
+    def default(
         self,
         name: str,
         size: int,
@@ -132,6 +139,7 @@ class Networks:
         activation: str | None = None,
         torso: keras.Model | None = None,
     ) -> Network:
+        """The network that the settings describe, with so many outputs."""
         if torso is None:
             torso = self._torso()
         defaults.require_room(torso.output_shape[-1] * size, self._most_weights)
@@ -140,7 +148,7 @@ class Networks:
 
     def _input_space(self) -> Box:
         """What a network is really fed."""
-        space, shape = self.observations.space, self.observations.shape
+        space, shape = self.observations.space, self.observations.input_shape
         if self.settings.normalize_observations or not isinstance(space, Box):
             return Box(-np.inf, np.inf, shape)
         if self.observations.pixels:

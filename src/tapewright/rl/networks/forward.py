@@ -29,12 +29,13 @@ _ACTIVATIONS: dict[Any, Function] = {
 
 
 class Forward:
-    """The outputs of some networks, from and to NumPy arrays. Call `refresh` when their weights change."""
+    """The outputs of some networks, from and to NumPy arrays."""
 
     def __init__(self, *networks: Network) -> None:
-        self._networks = networks
+        self._networks, self._guard = networks, networks[0].guard
         chains = [_chain(network.stages) for network in networks]
         self.in_numpy = all(chain and all(map(_translate, chain)) for chain in chains)
+        self.in_numpy &= not networks[0].normalizer.unpacks
         self._graph: Any = None
         self._mirrors: list[tuple[Tensor, Array]] = []
         """Each variable's handle, and the array that stands for it in the NumPy functions."""
@@ -44,25 +45,27 @@ class Forward:
                 [_translate(layer, lambda weight: self._mirror(weight.value)) for layer in chain or []]
                 for chain in chains
             ]
-        self.refresh()
-
-    def refresh(self) -> None:
-        self._pinned: list[Tensor] | None = None
-        """Values on their way into the mirrors: None before they are read, and empty once they are there."""
+        self._version = -1
+        self._pinned: list[Tensor] = []
+        """Values on their way into the mirrors."""
 
     def pin_weights(self) -> list[Tensor]:
-        """Act in NumPy with the weights as they are now until `refresh`, even while an update moves them."""
-        if self._pinned is None:
+        """Act in NumPy with the weights as they are now, for as long as the guard's version stands."""
+        if self._version != self._guard.version:
             # The raw read copies nothing, and costs a third of `weight.numpy()`.
-            read = tf.raw_ops.ReadVariableOp
+            read, self._version = tf.raw_ops.ReadVariableOp, self._guard.version
             self._pinned = [read(resource=handle, dtype=tf.float32) for handle, _ in self._mirrors]
         return self._pinned
 
     def __call__(self, observations: Array) -> list[Array]:
+        if self._version != self._guard.version:
+            for network in self._networks:
+                self._guard.reading(network.name)
+            self.pin_weights()
         if not self.in_numpy:
             return [output.numpy() for output in self._in_tensorflow(observations)]
-        if pinned := self.pin_weights():
-            for (_, array), value in zip(self._mirrors, pinned, strict=True):
+        if self._pinned:
+            for (_, array), value in zip(self._mirrors, self._pinned, strict=True):
                 array[...] = value
             self._pinned = []  # XLA must copy a variable whose value is still held
         inputs, outputs = self._normalize(observations), []
@@ -131,6 +134,10 @@ def _translate(layer: Any, read: Callable[[Any], Any] = lambda weight: None) -> 
         return lambda x: x
     if kind is layers.Flatten and layer.data_format == "channels_last":
         return lambda x: x.reshape(len(x), -1)
+    if kind is layers.Reshape:
+        return lambda x: x.reshape(len(x), *layer.target_shape)
+    if kind is layers.GlobalAveragePooling1D and not layer.keepdims:
+        return lambda x: x.mean(axis=1 if layer.data_format == "channels_last" else 2)
     if kind is layers.Activation:
         return _ACTIVATIONS.get(layer.activation)
     if kind is layers.ReLU and (layer.max_value, layer.negative_slope, layer.threshold) == (None, 0, 0):
@@ -146,7 +153,7 @@ def _translate(layer: Any, read: Callable[[Any], Any] = lambda weight: None) -> 
         return lambda x: x[:, :1] + x[:, 1:] - _mean(x[:, 1:])
     if kind is Spread:
         log_std = read(layer.log_std)
-        return lambda x: np.concatenate([x, np.zeros_like(x) + log_std], axis=1)
+        return lambda x: np.concatenate([x, np.zeros_like(x[:, : layer.size]) + log_std], axis=1)
     return None
 
 

@@ -23,12 +23,13 @@ class Spread(keras.layers.Layer):  # type: ignore[misc]
 
     def __init__(self, size: int, std: float) -> None:
         super().__init__(name="spread")
+        self.size = size
         self.log_std = self.add_weight(
             name="log_std", shape=(size,), initializer=keras.initializers.Constant(math.log(std))
         )
 
     def call(self, means: Tensor) -> Tensor:
-        return tf.concat([means, tf.zeros_like(means) + self.log_std], axis=1)
+        return tf.concat([means, tf.zeros_like(means[:, : self.size]) + self.log_std], axis=1)
 
 
 class Logits(keras.layers.Layer):  # type: ignore[misc]

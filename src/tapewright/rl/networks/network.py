@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from tapewright.errors import UsageError
 from tapewright.rl.common import Tensor
+from tapewright.rl.networks.guard import Guard
 from tapewright.rl.networks.normalizer import Normalizer
 
 
@@ -18,14 +19,24 @@ from tapewright.rl.networks.normalizer import Normalizer
 class Network:
     name: str
     normalizer: Normalizer
+    guard: Guard
     stages: list[keras.Layer]
     """Called one after the other. Two networks may begin with the same stage, a shared torso."""
     traceable: bool = True
     """False for a user's model that only runs eagerly."""
 
     def __call__(self, observations: Tensor, actions: Tensor = None, *, training: bool = False) -> Tensor:
+        self.guard.reading(self.name)
         values = self.normalizer(observations)
         return self.finish(values if actions is None else [values, tf.convert_to_tensor(actions)], training)
+
+    def then(self, *layers: keras.Layer) -> Network:
+        """This very network, with layers after it that have no weights."""
+        longer = replace(self, stages=[*self.stages, *layers])
+        longer(self.normalizer.observations.examples(1))  # which builds them
+        if any(layer.weights for layer in layers):
+            raise UsageError("the layers given to `then` must have no weights: use `networks.add` for those")
+        return longer
 
     def finish(self, values: Any, training: bool, start: int = 0) -> Tensor:
         for stage in self.stages[start:]:
@@ -47,14 +58,17 @@ class Network:
     @property
     def variables(self) -> list[keras.Variable]:
         """All that changes, down to the state of dropout's random generator."""
+        self.guard.writing()  # the caller may
         return [variable for stage in self.stages for variable in stage.variables]
 
     @property
     def weights(self) -> list[keras.Variable]:
+        self.guard.writing()
         return [weight for stage in self.stages for weight in stage.weights]
 
     @property
     def trainable(self) -> list[keras.Variable]:
+        self.guard.writing()
         return [weight for stage in self.stages for weight in stage.trainable_weights]
 
     def shares_weights_with(self, other: Network) -> bool:
@@ -69,6 +83,8 @@ class Network:
 def together(networks: Sequence[Network], observations: Tensor, training: bool = False) -> list[Tensor]:
     """Each network's output. A torso that all of them share runs once."""
     first = networks[0]
+    for network in networks:
+        network.guard.reading(network.name)
     values, start = first.normalizer(observations), 0
     if len(networks) > 1 and all(network.stages[0] is first.stages[0] for network in networks):
         values, start = first.stages[0](values, training=training), 1

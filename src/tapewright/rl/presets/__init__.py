@@ -1,6 +1,7 @@
 """Tuned settings, read from the TOML files beside this one.
 
-A table is named `[PRESET.ALGORITHM."ENV"]`. ENV may be a pattern such as `ALE/*`, which an exact id refines.
+A table is named `[PRESET.ALGORITHM."ENV"]`. ALGORITHM and ENV may be patterns such as `ALE/*`.
+An exact id refines a pattern.
 """
 
 import sys
@@ -20,6 +21,8 @@ else:
 DEFAULT = "default"
 PIXELS = "<pixels>"
 """Stands in for ENV in the tables that hold the defaults for any environment seen as images."""
+MIXED = "<mixed>"
+"""Likewise, on top of those, for a Dict or a Tuple with images among its parts."""
 HEAVY = "<heavy>"
 """Likewise for the default networks on observations that have many entries, or large ones."""
 
@@ -43,7 +46,7 @@ def preset_values(preset: str, algorithm: str, env: str) -> dict[str, Any]:
     fitting = [
         (name, values)
         for name, owner, pattern, values in tables()
-        if owner == algorithm and fnmatchcase(env, pattern)
+        if fnmatchcase(algorithm, owner) and fnmatchcase(env, pattern)
     ]
     chosen = [values for name, values in fitting if name == preset]
     if not chosen and preset != DEFAULT:

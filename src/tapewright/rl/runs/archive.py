@@ -17,7 +17,7 @@ from tapewright.atomic import replacing
 from tapewright.errors import UsageError
 from tapewright.rl.common import Array, State
 
-FORMAT = 2
+FORMAT = 3
 """Of a run folder and of each file in it. Every later release must read every earlier format."""
 _SLACK = 2**22
 """We do not compress, but a small file that someone zipped again may inflate by this many bytes more."""

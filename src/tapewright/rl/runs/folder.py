@@ -18,6 +18,7 @@ import numpy as np
 from tapewright.atomic import DRAFTS, replacing, writing
 from tapewright.errors import UsageError
 from tapewright.rl.common import State, log
+from tapewright.rl.runs import migrations
 from tapewright.rl.runs.archive import (
     FORMAT,
     DamagedError,
@@ -35,9 +36,10 @@ Which: TypeAlias = Literal["best", "latest"]
 
 @dataclass(frozen=True)
 class Record:
-    """What a run is. Written once, as `run.json`."""
+    """What a run is. It is `run.json`, which changes only when the run trains on."""
 
     algorithm: str
+    """A stock one's name. For a user's class, that of the one it derives from, or `custom`."""
     env: str
     seed: int
     preset: str
@@ -53,7 +55,21 @@ class Record:
     """What a user's environment is made of, and how it behaves."""
     keeps_statistics: bool = False
     """Whether the policy normalises observations in place of the environment's own wrapper."""
+    custom_algorithm: str | None = None
+    """The name of the user's class."""
+    stock_policy: str | None = None
+    """For such a run: a stock algorithm that builds the same policy."""
+    eval_env: str | None = None
+    custom_eval_env: str | None = None
+    """As `env` and `custom_env`, for the one that scores, if that is another."""
+    init_from: str | None = None
+    reopened_at: int = 0
+    """The step at which it had last finished, if it has trained on since."""
     format: int = FORMAT
+
+    @property
+    def algorithm_name(self) -> str:
+        return self.custom_algorithm or self.algorithm
 
 
 class RunFolder:
@@ -78,8 +94,7 @@ class RunFolder:
             raise UsageError(f"{self.path} is not a run folder: it {problem}")
         data = self._read_json(self._record_file)
         check_format(self._record_file, data.get("format"))
-        if data["format"] == 1:
-            data |= {"identity": None, "keeps_statistics": False}
+        data = migrations.record(data)
         kinds = {
             "str": str,
             "int": int,
@@ -163,6 +178,14 @@ class RunFolder:
         self.require_vacant()
         write_json(self._record_file, {"format": FORMAT, **asdict(record)})
 
+    def lengthen(self, record: Record) -> None:
+        """Killed half way, it is an unfinished run that has nothing left to do."""
+        if self.finished:
+            self.keep_aside(self._result_file)
+            with writing(self._result_file):
+                self._result_file.unlink()
+        write_json(self._record_file, {"format": record.format, **asdict(record)})
+
     def finish(self, result: State) -> None:
         write_json(self._result_file, result)
 
@@ -182,15 +205,19 @@ class RunFolder:
         """Damaged ones count."""
         return any(self.checkpoints.glob("[0-9]*"))
 
-    def load_checkpoint(self) -> State | None:
+    def load_checkpoint(self, *, tidies: bool = True) -> State | None:
         """The newest that is whole. Damaged ones are set aside, so that they do not push out good ones."""
         for path in self._checkpoint_files():
             try:
-                return read_archive(path)
+                state = read_archive(path)
             except DamagedError as error:
                 log.warning("%s; falling back to the checkpoint before it, or else to the start", error)
-                with writing(path):
-                    path.replace(path.with_suffix(".damaged"))
+                if tidies:
+                    with writing(path):
+                        path.replace(path.with_suffix(".damaged"))
+            else:
+                with reading(path):
+                    return migrations.checkpoint(state)
         return None
 
     def _checkpoint_files(self) -> list[Path]:

@@ -20,14 +20,14 @@ from tapewright.rl.runs.table import Row, Table, encode, is_ours, read_table, sp
 class MetricsWriter:
     """Opens at `step`. Later rows, which a killed run wrote after its last checkpoint, are set aside.
 
-    `names` are the run's columns, in the order of a row's values. Keras numbers unnamed layers afresh in each
-    process, so a row's keys cannot be trusted after resuming. If they are None, the first row settles them.
+    `names` are the run's columns so far, and a row may bring more. Keras numbers unnamed layers afresh in
+    each process, so the layers' columns go by their order. If `names` is None, the first row settles those.
     """
 
     def __init__(self, folder: RunFolder, step: int, names: list[str] | None) -> None:
-        self.names = names
+        self.names = names and list(names)
         self._folder, self._file = folder, folder.metrics_file
-        table = read_table(self._file)
+        table = read_table(self._file, names or ())
         if any(later > step for later in table.lines):
             table.lines = {at: cells for at, cells in table.lines.items() if at <= step}
             table.whole = False
@@ -48,24 +48,28 @@ class MetricsWriter:
         self._mirror(table.rows(), opening=True)
 
     def write(self, row: Row) -> None:
-        if self.names is None:
-            self.names = _match(list(row), self._earlier_names)
-        if len(row) != len(self.names):
+        layers = _of_layers(row)
+        known = _match(layers, self._earlier_names) if self.names is None else _of_layers(self.names)
+        if len(layers) != len(known):
             raise UsageError(
-                f"this run had {len(self.names)} metrics and now has {len(row)}: is the network the same?"
+                f"this run had {len(known)} layers and now has {len(layers)}: is the network the same?"
             )
+        renamed, self.names = dict(zip(layers, known, strict=True)), self.names or []
+        row = {renamed.get(name, name): value for name, value in row.items()}
+        if new := [name for name in row if name not in self.names]:
+            self.names, self._stamp = self.names + new, None
         with writing(self._file):
             if not self._file.exists() or self._stamp != self._current_stamp():
-                # This is the first row, or a spreadsheet has saved the file since the last.
-                table = _arranged(read_table(self._file), self.names)
+                # The columns are new, or a spreadsheet has saved the file since the last row.
+                table = _arranged(read_table(self._file, self.names), self.names)
                 self._replace(table)
                 self._blanks = [""] * (len(table.columns) - len(self.names))
             with self._file.open("ab") as file:
-                file.write(encode([[*map(spell, row.values()), *self._blanks]]))
+                file.write(encode([[*(spell(row.get(name)) for name in self.names), *self._blanks]]))
                 file.flush()
                 os.fsync(file.fileno())  # a checkpoint must never be ahead of the rows
             self._stamp = self._current_stamp()
-        self._mirror([dict(zip(self.names, row.values(), strict=True))])
+        self._mirror([row])
 
     def close(self) -> None:
         self._events = None  # every event has been flushed, and dropping the writer closes its file
@@ -86,7 +90,7 @@ class MetricsWriter:
             if opening:
                 self._events = tf.io.TFRecordWriter(str(self._events_file))
             if self._events is not None:
-                for event in (*events, *map(_event, rows)):
+                for event in (*events, *(_event(row, self.names or []) for row in rows)):
                     self._events.write(event.SerializeToString())
                 self._events.flush()
         except tf.errors.OpError as error:
@@ -94,12 +98,16 @@ class MetricsWriter:
             self._events = None
 
 
-def _event(row: Row) -> tf.compat.v1.Event:
+def _event(row: Row, names: list[str]) -> tf.compat.v1.Event:
     event = tf.compat.v1.Event(wall_time=time.time(), step=int(row.get("step") or 0))
     for name, value in row.items():
-        if name != "step" and is_ours(name) and value is not None:
+        if name != "step" and (is_ours(name) or name in names) and value is not None:
             event.summary.value.add(tag=name, simple_value=value)
     return event
+
+
+def _of_layers(names: Iterable[str]) -> list[str]:
+    return [name for name in names if name.startswith("gradient_norm/")]
 
 
 def _arranged(table: Table, names: list[str]) -> Table:

@@ -7,7 +7,7 @@ import io
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,6 +21,9 @@ Cells: TypeAlias = list[str]
 
 _COUNTS = ("step", "episodes", "updates")
 _MEASURES = re.compile(r"seconds|mean_return|mean_length|eval_return|(loss|gradient_norm)/.+")
+_FIGURES = re.compile(
+    r"(eval_)?success_rate|entropy|kl|clip_fraction|explained_variance|mean_q|td_error|saturation|temperature"
+)
 _GROUPED = re.compile(r"[-+\u2212]?[1-9]\d{0,2}([.,'\u2019\s]\d{3})+")
 _CUT_NUMBER = re.compile(r"-|-?[\d.]+e[-+]?")
 _PLAINLY = "save the numbers without thousands separators, and with one kind of decimal mark"
@@ -34,6 +37,8 @@ class Table:
     lines: dict[int, Cells] = field(default_factory=dict)
     decimal_mark: str = "."
     """Of the user's cells."""
+    reported: Collection[str] = ()
+    """The columns that a callback or an algorithm of the user's writes. They are spelled our way too."""
     whole: bool = True
     """Whether it holds all that the file does. A title, a repeated row and half a last row are left out."""
 
@@ -42,7 +47,7 @@ class Table:
         rows: list[Row] = [{} for _ in self.lines]
         for index, name in enumerate(self.columns):
             if name and self.columns.count(name) == 1:
-                mark = "." if is_ours(name) else self.decimal_mark
+                mark = "." if is_ours(name) or name in self.reported else self.decimal_mark
                 with suppress(ValueError):
                     values = [_number(cells[index], mark) for cells in self.lines.values()]
                     for row, value in zip(rows, values, strict=True):
@@ -51,7 +56,21 @@ class Table:
 
 
 def is_ours(column: str) -> bool:
+    return is_fixed(column) or bool(_FIGURES.fullmatch(column))
+
+
+def is_fixed(column: str) -> bool:
+    """Whether only the loop and the learner may write it."""
     return column in _COUNTS or bool(_MEASURES.fullmatch(column))
+
+
+def require_column_name(name: object) -> str:
+    """A spreadsheet would take one that began with a sign for a formula."""
+    if not isinstance(name, str) or not re.fullmatch(r"[^\W\d]([^\x00-\x1f;|]{0,98}\S)?", name):
+        raise UsageError(f"a metric's name must be one short line that begins with a letter, not {name!r}")
+    if is_fixed(name.lower().replace(" ", "_")):
+        raise UsageError(f"the metric {name} is tapewright's own: choose another name")
+    return name
 
 
 def spell(value: float | None) -> str:
@@ -69,14 +88,13 @@ def read_rows(path: Path) -> list[Row]:
     return read_table(path).rows()
 
 
-def read_table(path: Path) -> Table:
+def read_table(path: Path, reported: Collection[str] = ()) -> Table:
     """Refuses what could be read in two ways. A missing file is an empty table."""
     try:
         data = path.read_bytes()
         # The escapes carry notes that are in some legacy encoding through unchanged.
-        return _parse(
-            io.StringIO(data.decode(json.detect_encoding(data), "surrogateescape"), None).readlines()
-        )
+        text = data.decode(json.detect_encoding(data), "surrogateescape")
+        return _parse(io.StringIO(text, None).readlines(), reported)
     except FileNotFoundError:
         return Table()
     except OSError as error:
@@ -85,13 +103,13 @@ def read_table(path: Path) -> Table:
         raise DamagedError(path, error) from None
 
 
-def _parse(text: list[str]) -> Table:
+def _parse(text: list[str], reported: Collection[str]) -> Table:
     if len(text) < 2 and "step".startswith("".join(text)[:4]):  # no more than a header, or a part of one
         return Table()
     start, separator = _find_header(text)
     (_, header), *records = _split(text, start, separator)
-    table = Table(_columns(header), whole=not "".join(text[:start]).strip())
-    ours = {index: name for index, name in enumerate(table.columns) if is_ours(name)}
+    table = Table(_columns(header), reported=reported, whole=not "".join(text[:start]).strip())
+    ours = {index: name for index, name in enumerate(table.columns) if is_ours(name) or name in reported}
     if twice := [name for name, count in Counter(ours.values()).items() if count > 1]:
         raise ValueError(f"two columns are named {twice[0]}: rename or delete one")
     if records and not text[-1].endswith("\n") and _ends_in_half_a_row(records, max(ours) + 1):

@@ -12,23 +12,29 @@ from typing import Any
 
 from tapewright.atomic import replacing, writing
 from tapewright.errors import UsageError
+from tapewright.rl.callbacks import find_callbacks
 from tapewright.rl.common import log
 from tapewright.rl.curves import plot
-from tapewright.rl.plan import make_plan, require_same_run
+from tapewright.rl.plan import Plan, make_plan
+from tapewright.rl.request import Request, require_same_run
 from tapewright.rl.runs.archive import FORMAT, DamagedError, write_json
-from tapewright.rl.runs.folder import Record, RunFolder
+from tapewright.rl.runs.folder import RunFolder
 from tapewright.rl.sweeps.cluster import connected
 from tapewright.rl.sweeps.grid import Trial
 from tapewright.rl.sweeps.ranking import Standing, rank, write_ranking
 from tapewright.rl.sweeps.worker import SCORE_FILE, AttemptError, Job, run_trial
+from tapewright.rl.user_code import from_anywhere
 
 ATTEMPTS = 3
 
 
 def sweep(job: Job, trials: Sequence[Trial], out: Path, address: str | None = None) -> list[Standing]:
     """Run the trials that `out` does not hold yet, and rank all of them."""
-    if job.network:  # workers have a working folder of their own
-        job = replace(job, network=str(Path(job.network).absolute()))
+    # Workers have a working folder of their own.
+    code = {name: from_anywhere(vars(job)[name]) for name in ("algorithm", "env", "network", "eval_env")}
+    job = replace(job, **code, callbacks=list(map(from_anywhere, job.callbacks)))
+    job = replace(job, init_from=job.init_from and str(Path(job.init_from).absolute()))
+    find_callbacks(job.callbacks)
     _check(job, trials, out)
     with RunFolder(out).locked():
         write_json(out / "sweep.json", {"format": FORMAT})
@@ -66,20 +72,23 @@ def _check(job: Job, trials: Sequence[Trial], out: Path) -> None:
         finished = [trial for trial in trials if trial.point == point and (out / trial.path).exists()]
         # Elsewhere the environment is left to the workers: if it crashes, that ends one trial and not all.
         settings = {**job.settings, **dict(point)}
-        plan = make_plan(job.algorithm, job.env, 0, job.preset, settings, job.network, plays=bool(finished))
+        request = Request(
+            job.algorithm, job.env, 0, job.preset, settings, job.network, job.eval_env, job.init_from
+        )
+        plan = make_plan(request, plays=bool(finished))
         plan.envs.close()
         for trial in finished:
-            _require_own(out / trial.path, trial, job, plan.record)
+            _require_own(out / trial.path, trial, job, plan)
 
 
-def _require_own(path: Path, trial: Trial, job: Job, planned: Record) -> None:
-    stored, episodes = RunFolder(path).record(), len(_returns(path))
-    names = ("algorithm", "preset", "custom_env", "custom_network")
+def _require_own(path: Path, trial: Trial, job: Job, plan: Plan) -> None:
+    stored, planned, episodes = RunFolder(path).record(), plan.record, len(_returns(path))
+    names = ("algorithm", "preset", "custom_env", "custom_network", "custom_algorithm", "init_from")
     is_same = all(getattr(stored, name) == getattr(planned, name) for name in names)
     try:
         if not is_same or (stored.seed, episodes) != (trial.seed, job.episodes):
             raise UsageError("the algorithm, the preset, the code or the number of episodes differs")
-        require_same_run(stored, planned)
+        require_same_run(plan.kind, stored, planned)
     except UsageError as error:
         raise UsageError(f"{path} was run with other settings ({error}): choose another --out") from None
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +25,9 @@ class Job:
     preset: str | None
     network: str | None
     episodes: int
+    eval_env: str | None = None
+    init_from: str | None = None
+    callbacks: Sequence[str] = ()
 
 
 class AttemptError(Exception):
@@ -48,9 +51,13 @@ def run_trial(job: Job, point: Mapping[str, str], seed: int) -> dict[str, bytes]
                 preset=job.preset,
                 settings={**job.settings, **point},
                 network=job.network,
+                eval_env=job.eval_env,
+                init_from=job.init_from,
+                callbacks=job.callbacks,
                 progress=False,
             )
-            score = rl.evaluate(run, job.episodes, env=job.env, network=job.network)
+            env = job.eval_env or job.env
+            score = rl.evaluate(run, job.episodes, env=env, network=job.network, algorithm=job.algorithm)
         except NotFiniteError:
             raise  # the same seed would diverge again
         except Exception as error:

@@ -1,0 +1,153 @@
+"""From the environment's observations to the one array that rollouts and replay hold.
+
+Encoding takes a batch and an array module, `xp`: NumPy when acting, and TensorFlow's NumPy API when a policy
+becomes a graph. So the two cannot drift apart.
+"""
+
+from __future__ import annotations
+
+from math import prod
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.spaces import Space
+
+from tapewright.errors import UsageError
+from tapewright.rl.common import Array, NotFiniteError
+from tapewright.rl.interaction.spaces import choices_of, leaf_values, leaves_of, limited, parts_of
+
+SMALLEST_IMAGE = 36
+"""The default convolutions fit images from this many pixels a side."""
+
+
+class Observations:
+    """Turns raw observations into one array. Boxes keep their shape; everything else becomes a vector."""
+
+    def __init__(self, space: Space[Any]) -> None:
+        self.space = space
+        self.pixels = is_pixels(space)
+        self.shape: tuple[int, ...] = (limited(flat_size(space)),)
+        self.dtype: np.dtype[Any] = np.dtype(np.float32)
+        self.channels_first = False
+        if isinstance(space, spaces.Box) and space.shape:
+            self.shape = space.shape
+            if space.dtype.itemsize == 1:  # images and boards stay bytes until a network reads them
+                self.dtype = space.dtype
+            if self.pixels and len(self.shape) == 2:
+                self.shape += (1,)
+            elif self.pixels and len(self.shape) == 3 and self.shape[0] < min(self.shape[1:]):
+                self.channels_first, self.shape = True, (*self.shape[1:], self.shape[0])
+        self.images = self.pixels and len(self.shape) == 3 and min(self.shape[:2]) >= SMALLEST_IMAGE
+        self.input_shape = self.shape
+        """Of what a network is given."""
+
+    @property
+    def holds_images(self) -> bool:
+        """Whether it is a Dict or a Tuple with an image among its parts."""
+        parts = [part for part in leaves_of(self.space) if part is not self.space]
+        return any(Observations(part).images for part in parts)
+
+    @property
+    def are_heavy(self) -> bool:
+        """Many, or declared to be large. Many environments write a huge bound where they mean none."""
+        parts = [part for part in leaves_of(self.space) if isinstance(part, spaces.Box)]
+        bounds = [np.abs(bound.astype(np.float64)) for part in parts for bound in (part.low, part.high)]
+        return sum(bound.size for bound in bounds[::2]) >= 256 or any(
+            ((b >= 100) & (b < 1e30)).any() for b in bounds
+        )
+
+    def encode(self, batch: Any, xp: Any = np) -> Any:
+        if not isinstance(self.space, spaces.Box):
+            return flatten(self.space, batch, xp)
+        batch = xp.asarray(batch, self.dtype)
+        if self.channels_first:
+            batch = xp.transpose(batch, (0, 2, 3, 1))
+        return xp.reshape(batch, (-1, *self.shape))
+
+    def examples(self, count: int) -> Array:
+        """Made-up encoded observations, for building and checking networks."""
+        rng, shape = np.random.default_rng(0), (count, *self.shape)
+        if self.dtype == np.float32:
+            return rng.uniform(-1, 1, shape).astype(np.float32)
+        return rng.integers(0, 256 if self.pixels else 2, shape).astype(self.dtype)
+
+
+class Mixed(Observations):
+    """A Dict or a Tuple with images in it, as a row of bytes: one for a pixel, and four for any other number.
+
+    A network is given the same vector of floats as for any Dict, which would be four times as large to keep.
+    """
+
+    def __init__(self, space: Space[Any]) -> None:
+        super().__init__(space)
+        self.parts = [Observations(part) for part in leaves_of(space)]
+        self.sizes = [prod(part.shape) for part in self.parts]
+        """Of each part in the vector of floats."""
+        self.widths = [size * (1 if p.images else 4) for p, size in zip(self.parts, self.sizes, strict=True)]
+        """Likewise in the row of bytes."""
+        self.is_pixel = np.repeat([part.images for part in self.parts], self.sizes)
+        self.shape, self.dtype = (sum(self.widths),), np.dtype(np.uint8)
+
+    def encode(self, batch: Any, xp: Any = np) -> Any:
+        """A graph keeps nothing, so there it gives the floats at once."""
+        if xp is not np:
+            return super().encode(batch, xp)
+        given = zip(self.parts, leaf_values(self.space, batch), strict=True)
+        columns = [each if part.images else flatten(part.space, each, np) for part, each in given]
+        return self._packed(columns)
+
+    def examples(self, count: int) -> Array:
+        return self._packed(
+            [
+                part.examples(count) if part.images else part.examples(count).astype(np.float32)
+                for part in self.parts
+            ]
+        )
+
+    def other_numbers(self, rows: Array) -> Array:
+        """All but the pixels of some encoded observations."""
+        return np.ascontiguousarray(rows[:, np.repeat(~self.is_pixel, 4 - 3 * self.is_pixel)]).view(
+            np.float32
+        )
+
+    def _packed(self, columns: list[Any]) -> Array:
+        rows = []
+        for part, column in zip(self.parts, columns, strict=True):
+            if not (part.images or np.isfinite(column).all()):
+                raise NotFiniteError("the environment gave an observation that holds NaN or an infinity")
+            column = np.ascontiguousarray(column, np.uint8 if part.images else np.float32)
+            rows.append(column.reshape(len(column), -1).view(np.uint8))
+        return np.concatenate(rows, axis=1)
+
+
+def observations_of(space: Space[Any], *, has_convolutions: bool) -> Observations:
+    """Without convolutions, the images in a Dict are numbers like any other."""
+    plain = Observations(space)
+    return Mixed(space) if has_convolutions and plain.holds_images else plain
+
+
+def is_pixels(space: Space[Any]) -> bool:
+    return isinstance(space, spaces.Box) and space.dtype == np.uint8 and bool((space.high == 255).all())
+
+
+def flat_size(space: Space[Any]) -> int:
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        return sum(flat_size(part) for _, part in parts_of(space))
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        return sum(choices_of(space))
+    if isinstance(space, spaces.Box | spaces.MultiBinary):
+        return prod(space.shape)
+    raise UsageError(f"observations must be Box, Discrete or a Dict or Tuple of those, not {space}")
+
+
+def flatten(space: Space[Any], batch: Any, xp: Any) -> Any:
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        return xp.concatenate([flatten(part, batch[key], xp) for key, part in parts_of(space)], axis=1)
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        choices = choices_of(space)
+        index = xp.reshape(xp.asarray(batch, np.int64), (-1, len(choices))) - np.ravel(space.start)
+        one_hot = [xp.equal(index[:, i : i + 1], np.arange(count)) for i, count in enumerate(choices)]
+        return xp.asarray(xp.concatenate(one_hot, axis=1), np.float32)
+    flat = xp.reshape(xp.asarray(batch, np.float32), (-1, flat_size(space)))
+    return flat / 255.0 if is_pixels(space) else flat

@@ -1,0 +1,180 @@
+"""What follows a first run: training on, starting from its weights, scoring elsewhere, and callbacks."""
+
+import shutil
+
+import gymnasium
+import numpy as np
+import pytest
+from rl.runs import OFF_POLICY, ON_POLICY, outcome
+
+from tapewright import rl
+from tapewright.errors import UsageError
+from tapewright.rl.runs.folder import RunFolder
+
+pytestmark = pytest.mark.usefixtures("without_xla")
+STEADY = {"ppo": ON_POLICY | {"anneal": False}, "sac": OFF_POLICY | {"buffer_size": 10_000}}
+ENVS = {"ppo": "CartPole-v1", "sac": "Pendulum-v1"}
+
+
+def train(out, steps=512, algorithm="ppo", env=None, settings=None, **options):
+    settings = STEADY[algorithm] | (settings or {})
+    return rl.train(
+        algorithm, env or ENVS[algorithm], steps=steps, settings=settings, out=out, progress=False, **options
+    )
+
+
+def column(run, name):
+    return [row[name] for row in RunFolder(run).metrics()]
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory, without_xla):
+    return train(tmp_path_factory.mktemp("run"))
+
+
+@pytest.fixture
+def run(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "run")
+
+
+def paying(reward):
+    return lambda: gymnasium.wrappers.TransformReward(gymnasium.make("CartPole-v1"), lambda _: reward)
+
+
+@pytest.mark.parametrize("algorithm", STEADY)
+def test_training_on_equals_one_long_run(tmp_path, algorithm):
+    parts = train(train(tmp_path / "parts", 512, algorithm), 1024, algorithm, resume=True)
+    assert outcome(parts) == outcome(train(tmp_path / "whole", 1024, algorithm))
+    assert RunFolder(parts).result()["steps"] == RunFolder(parts).record().settings["steps"] == 1024
+    assert (parts / "superseded" / "result-1.json").exists()
+
+
+def test_a_run_that_stopped_early_trains_on(tmp_path):
+    train(tmp_path, 100_000, settings={"stop_return": 1})
+    assert RunFolder(train(tmp_path, 100_000, resume=True)).result()["steps"] == 512
+    assert RunFolder(train(tmp_path, 1536, resume=True)).result()["steps"] == 1536
+
+
+def test_a_run_that_cannot_train_on_stays_finished(run):
+    with pytest.raises(UsageError, match="has trained for 512, and can only get longer"):
+        train(run, 256, resume=True)
+    with pytest.raises(UsageError, match="gamma was"):
+        train(run, 1024, settings={"gamma": 0.5}, resume=True)
+    shutil.rmtree(run / "checkpoints")
+    with pytest.raises(UsageError, match="--init-from"):
+        train(run, 1024, resume=True)
+    assert RunFolder(run).result()["steps"] == RunFolder(run).record().settings["steps"] == 512
+
+
+@pytest.mark.parametrize("algorithm", STEADY)
+def test_a_new_run_begins_with_every_network_of_another(tmp_path, algorithm):
+    source = train(tmp_path / "source", 512, algorithm, settings={"normalize_observations": True})
+    still = {"learning_rate": 1e-12, "tau": 0} if algorithm == "sac" else {"learning_rate": 1e-12}
+    env = gymnasium.wrappers.TimeLimit(gymnasium.make(ENVS[algorithm]), 20)
+    settings = {name: value for name, value in STEADY[algorithm].items() if name != "hidden"} | still
+    run = rl.train(
+        algorithm, env, seed=1, steps=192, settings=settings, out=tmp_path / "new", init_from=source
+    )
+    old, new = (RunFolder(each).load_checkpoint()["agent"] for each in (source, run))
+    count = next(index for index, each in enumerate(old["variables"]) if each.dtype == np.int64)
+    for before, after in zip(old["variables"][2:count], new["variables"][2:count], strict=True):
+        assert after == pytest.approx(before, abs=1e-6)
+    assert new["moments"]["count"] == 512 + 192
+    assert column(run, "step")[0] == 128
+
+
+def test_a_fine_tuned_run_resumes_without_its_source(run, tmp_path):
+    whole, parts = (train(tmp_path / name, steps, init_from=run) for name, steps in (("a", 1024), ("b", 512)))
+    shutil.rmtree(run)
+    assert outcome(train(parts, 1024, resume=True)) == outcome(whole)
+
+
+def test_without_checkpoints_the_policy_alone_is_taken(run, tmp_path, caplog):
+    shutil.rmtree(run / "checkpoints")
+    new = train(tmp_path / "new", 64, settings={"learning_rate": 1e-12}, init_from=run)
+    assert "only its policy is taken, and not: value" in caplog.text
+    assert RunFolder(new).policy("best")["weights"][2] == pytest.approx(
+        RunFolder(run).policy("best")["weights"][2]
+    )
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "env", "settings", "message"),
+    [
+        ("ppo", "Acrobot-v1", {}, "observation space has another shape"),
+        ("dqn", "CartPole-v1", {}, "not of the kind that dqn trains"),
+        ("ppo", "CartPole-v1", {"hidden": 8}, "do not fit"),
+        ("ppo", "CartPole-v1", {"activation": "relu"}, "other outputs"),
+    ],
+)
+def test_weights_that_do_not_fit_are_refused(finished, tmp_path, algorithm, env, settings, message):
+    with pytest.raises(UsageError, match=f"cannot start from .*{message}"):
+        rl.train(algorithm, env, settings=settings, init_from=finished, out=tmp_path / "new")
+    assert not (tmp_path / "new").exists()
+
+
+def test_another_environment_scores(tmp_path):
+    run = train(tmp_path, eval_env=paying(-1.0))
+    assert column(run, "eval_return")[-1] < 0 < column(run, "mean_return")[-1]
+    assert RunFolder(run).result()["best_return"] < 0
+    with pytest.raises(UsageError, match="give it again with --eval-env"):
+        train(run, 1024, resume=True)
+    with pytest.raises(UsageError, match="other spaces"):
+        train(tmp_path / "other", eval_env="Acrobot-v1")
+
+
+def test_a_function_in_a_file_is_an_environment(tmp_path):
+    (file := tmp_path / "my env.py").write_text(
+        "import gymnasium\n\ndef make(n):\n    return gymnasium.make('CartPole-v1', n)\n"
+    )
+    run = train(tmp_path / "run", env=f"{file}:make", settings={"env.n": 3})
+    assert rl.evaluate(run, 2, env=f"{file}:make").lengths == [3, 3]
+    for env, message in ((None, "give it again with --env"), (f"{file}:mak", "did you mean `make`")):
+        with pytest.raises(UsageError, match=message):
+            rl.evaluate(run, env=env)
+
+
+def test_callbacks_add_metrics_and_stop_the_run(finished, tmp_path):
+    def measure(status):
+        status.policy.act(np.zeros(4), greedy=False)
+        if status.step > 128:
+            status.metrics["twice"] = 2 * np.float32(status.metrics["step"])
+
+    run = train(tmp_path, 10_000, callbacks=[lambda status: status.step < 512, measure])
+    assert column(run, "twice") == [None, 512, 768, 1024]
+    assert outcome(run)[0] == outcome(finished)[0]
+    assert RunFolder(run).result()["steps"] == 512
+    assert column(train(run, 640, resume=True), "twice") == [None, 512, 768, 1024, None]
+
+
+def test_a_callback_changes_the_environments(tmp_path):
+    class Level(gymnasium.RewardWrapper):
+        level = 1.0
+
+        def reward(self, reward):
+            return self.level
+
+        def set_level(self, level):
+            self.level = level
+
+    def harder(status):
+        status.call("set_level", -1.0)
+
+    run = train(tmp_path, 1024, env=lambda: Level(gymnasium.make("CartPole-v1")), callbacks=[harder])
+    assert column(run, "mean_return")[-1] < 0 < column(run, "mean_return")[0]
+
+
+@pytest.mark.parametrize(
+    ("callback", "error", "message"),
+    [
+        (lambda status: 1 / 0, ZeroDivisionError, "division"),
+        (lambda status: status.metrics.update({"=cmd()": 1}), UsageError, "begins with a letter"),
+        (lambda status: status.metrics.update(step=1), UsageError, "tapewright's own"),
+        (lambda status: status.metrics.update(note="text"), UsageError, "must be one number"),
+    ],
+)
+def test_a_callback_that_fails_loses_no_training(finished, tmp_path, callback, error, message):
+    with pytest.raises(error, match=message):
+        train(tmp_path, callbacks=[callback])
+    assert max(tmp_path.glob("checkpoints/*")).stem.lstrip("0") == "128"
+    assert outcome(train(tmp_path, resume=True)) == outcome(finished)
