@@ -15,6 +15,13 @@ from tapewright.rl.symptoms import Symptoms
 
 pytestmark = pytest.mark.usefixtures("without_xla")
 VECTOR = Box(-1, 1, (3,))
+UNSTEADY = {
+    "layer_norm": False,
+    "target_network": False,
+    "hidden": "64,64",
+    "learning_rate": 0.01,
+    "updates": 16,
+}
 
 
 def test_ppo_reports_how_far_the_policy_has_moved():
@@ -47,20 +54,24 @@ def test_a_run_that_learns_has_its_figures_and_no_sentence(tmp_path, caplog):
     assert "by step" not in caplog.text
 
 
+class Lottery(gymnasium.Env):
+    observation_space, action_space = Discrete(1), Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return 0, {}
+
+    def step(self, action):
+        return 0, self.np_random.normal(), True, False, {}
+
+
 @pytest.mark.parametrize(
     ("algorithm", "env", "settings", "sentence"),
     [
         ("ppo", "CartPole-v1", ON_POLICY | {"learning_rate": 1}, "entropy has collapsed"),
-        ("ppo", "CartPole-v1", ON_POLICY | {"learning_rate": 1e-9, "hidden": 1}, "explains nothing"),
+        ("ppo", Lottery, ON_POLICY, "explains nothing"),
         ("ddpg", "Pendulum-v1", OFF_POLICY | {"learning_rate": 1}, "try saturation_weight=1"),
-        (
-            "dqn",
-            lambda: gymnasium.wrappers.TransformObservation(
-                gymnasium.make("MountainCar-v0"), lambda seen: seen * 1e4, Box(-1e5, 1e5, (2,))
-            ),
-            OFF_POLICY | {"layer_norm": False, "target_network": False, "gamma": 0.9, "learning_rate": 0.1},
-            "try target_network=true",
-        ),
+        ("dqn", "CartPole-v1", OFF_POLICY | UNSTEADY, "try target_network=true"),
     ],
 )
 def test_a_run_that_fails_says_so_once(tmp_path, caplog, algorithm, env, settings, sentence):

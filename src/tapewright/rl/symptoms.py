@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections import deque
 from collections.abc import Iterable
-from statistics import fmean, pstdev
+from statistics import fmean, median, pstdev
 from typing import Any
 
 from tapewright.rl.algorithms import Algorithm
@@ -17,7 +17,7 @@ from tapewright.rl.common import log
 from tapewright.rl.runs.table import Row
 
 ROWS = 10
-"""A figure has to stay wrong for this many."""
+"""A figure has to be wrong in most of so many, since each is of one batch."""
 COLLAPSED_SHARE, COLLAPSED_STD = 0.02, 0.02
 """Of the most entropy that the choices can have, and of a continuous action's half range."""
 
@@ -58,20 +58,20 @@ class Symptoms:
 
     def _collapsed_entropy(self) -> str | None:
         entropy, weight = self._series("entropy"), vars(self._settings).get("entropy_weight")
-        if not entropy or weight is None or max(entropy) >= self._least_entropy():
+        if not entropy or weight is None or median(entropy) >= self._least_entropy():
             return None
         return (
-            f"the entropy has collapsed to {entropy[-1]:.2g} and the return has not risen, so the policy no "
+            f"the entropy has collapsed to {median(entropy):.2g} and the return has not risen, so the policy no "
             f"longer explores; try entropy_weight={max(0.01, 5 * weight):.2g}, or {self._remedy()}"
         )
 
     def _useless_values(self) -> str | None:
-        if not (explained := self._series("explained_variance")) or max(explained) >= 0.05:
+        if not (explained := self._series("explained_variance")) or sorted(explained)[-3] >= 0.05:
             return None
         nearer = f"gamma={max(1 - 5 * (1 - self._settings.gamma), 0.5):.3g}"
         remedy = self._remedy("normalize_observations", "normalize_rewards", otherwise=nearer)
         return (
-            f"the value network explains nothing (explained variance {fmean(explained):.2g}) and the return "
+            f"the value network explains nothing (explained variance {median(explained):.2g}) and the return "
             f"has not risen; try {remedy}, and check that the observation shows what earns a reward"
         )
 
