@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from pytorch.harness import ran
+from pytorch.harness import checked, ran
 
 _, *PARTS = re.split(
     r"^## (.*)\n", Path(__file__).with_name("cuts.txt").read_text("utf-8"), flags=re.MULTILINE
@@ -18,3 +18,10 @@ def test_run(title, tmp_path):
     report = ran(SNIPPETS[title], tmp_path)
     if title.startswith("right"):
         assert {site.verdict for site in report.sites} == {"reaches"}
+
+
+@pytest.mark.parametrize(
+    "title", [title for title in SNIPPETS if re.search("log-probability|student", title)]
+)
+def test_check_blames_the_same_one_of_two_cuts(title, tmp_path):
+    checked(SNIPPETS[title], tmp_path)

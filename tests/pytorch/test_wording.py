@@ -71,6 +71,14 @@ SAID = {
         "keep `net(x) - y` as a tensor",
         "`torch.linalg.norm` in place of `np.linalg.norm`",
     ),
+    "NumPy between two layers": (
+        "h = torch.from_numpy(net[0](x).detach().numpy())\ndescend(sgd, net[2](h).sum())",
+        "help: use `net[0](x)` itself",
+    ),
+    "NumPy with gradients off": (
+        "with torch.no_grad():\n    h = net[0](x).numpy()\ndescend(sgd, net[2](torch.from_numpy(h)).sum())",
+        "help: compute `net[0](x)` again with gradients on",
+    ),
     "a cast": ("descend(sgd, net(x).to(torch.uint8).float().sum())", "keep `net(x)` in floating point"),
     "a sample": ("descend(sgd, torch.distributions.Normal(net(x), 1.0).sample().sum())", "`rsample()`"),
     "indices": ("descend(sgd, net(x).max(0)[1].float().sum())", "an index from `max` has no gradient"),

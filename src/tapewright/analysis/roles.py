@@ -10,6 +10,7 @@ from functools import cached_property
 
 from tapewright.analysis.normal_form import LINEAR, SUMS, Summand, summands
 from tapewright.graph import Edge, Graph, Node, Op, carries_gradient, downstream, upstream
+from tapewright.graph.nodes import Nodes
 
 Way = list[Edge]
 
@@ -40,6 +41,18 @@ class Roles:
 
     def is_target(self, way: Way) -> bool:
         return any(edge in self.targets or edge.head.op is Op.LABEL for edge in way)
+
+    def is_weighting(self, way: Way) -> bool:
+        """Whether the value, once cut, only says how much another model output counts."""
+        start = first_break(way)
+        return start is not None and any(map(self.weighs, way[way.index(start) :]))
+
+    def weighs(self, edge: Edge) -> bool:
+        """Whether this factor is the constant of a product of two outputs, as in a policy gradient."""
+        if edge.head.op is not Op.MULTIPLY:
+            return False
+        others = (each.tail for each in edge.head.inputs if each is not edge and each.tail in self._outputs)
+        return any(self._claim(edge.tail) < self._claim(other) for other in others)
 
     def leaks(self, live: Container[Node]) -> Iterator[Node]:
         """The `live` targets and advantages: gradient flows into them, though they are meant as constants."""
@@ -99,15 +112,31 @@ class Roles:
         fills_a_variable = value.op in (Op.COPY, Op.ASSIGN) and not value.on_host  # as a bias's zeros do
         return is_added and value not in self.predicted and not value.is_literal and not fills_a_variable
 
-    def _is_advantage(self, node: Node, live: Container[Node]) -> bool:
+    def _is_advantage(self, node: Node, live: Container[Node], *, through_cuts: bool = False) -> bool:
         """A return less a predicted value, perhaps divided by its own spread."""
         while node.op in (Op.DIVIDE, Op.INDEX) and node.inputs:
             node = node.inputs[0].tail
         parts = summands(node, self._computed, limit=_LARGEST_SUM)
-        values = [part for part in parts if part.value in live and not part.is_cut]
-        returns = [part for part in parts if part.value not in live or part.is_cut]
+        values = [part for part in parts if part.value in live and (through_cuts or not part.is_cut)]
+        returns = [part for part in parts if part not in values]
         returns = [part for part in returns if not part.value.is_literal or node.is_single]
         return any(value.weight.opposes(other.weight) for value in values for other in returns)
+
+    def _claim(self, factor: Node) -> int:
+        """On a product's gradient. A log-probability has the best, and a return less a value has none."""
+        if factor in self._logarithms:
+            return 1
+        return -1 if self._is_advantage(factor, self._outputs, through_cuts=True) else 0
+
+    @cached_property
+    def _outputs(self) -> Nodes:
+        """Unlike `predicted`, it holds what was collected in a list, step by step."""
+        return downstream((node for node in self._graph.nodes if node.is_weight), _keeps_an_output)
+
+    @cached_property
+    def _logarithms(self) -> Container[Node]:
+        """And what is made of them, cut or not."""
+        return downstream((node for node in self._outputs if node.op in _LOGARITHMS), _keeps_an_output)
 
     @cached_property
     def _log_probabilities(self) -> Container[Node]:
@@ -128,6 +157,12 @@ def _keeps_a_prediction(edge: Edge) -> bool:
     head = edge.head
     is_processed = head.on_host and head.op is Op.OTHER and edge.cut is None
     return edge.certain and head.smooth and head.op not in (Op.COLLECT, Op.UNKNOWN) and not is_processed
+
+
+def _keeps_an_output(edge: Edge) -> bool:
+    """A reward is no output of the policy, though it follows from the chosen action."""
+    head = edge.head
+    return edge.certain and head.smooth and head.op not in (Op.ATTRIBUTE, Op.CONDITION, Op.UNKNOWN)
 
 
 def first_break(way: Way) -> Edge | None:

@@ -45,6 +45,13 @@ class Terms:
         return Ways(flow.roles, flow.nodes(flow.call.sources), lambda edge: not _is_kept_state(edge))
 
     @cached_property
+    def _starved_ways(self) -> Ways:
+        """From the sources that no term trains."""
+        flow = self._flow
+        starved = [node for node in flow.nodes(flow.call.sources) if node not in flow.live]
+        return Ways(flow.roles, starved, lambda edge: not _is_kept_state(edge))
+
+    @cached_property
     def _behind_live(self) -> Container[Node]:
         return upstream((part.value for part in self.live), carries_gradient)
 
@@ -56,8 +63,17 @@ class Terms:
         joins = self._joins(part)
         if joins is None or not (is_live or part.value in self._ways):
             return None
-        way = part.way if is_live else self._ways.to(part.value) + part.way
+        way = part.way if is_live else self._way_to(part.value) + part.way
         return CutTerm(part, way, joins) if roles.first_break(way) else None
+
+    def _way_to(self, value: Node) -> Way:
+        """Of several cuts, blame the one that starves its sources, unless they only supply a constant."""
+        if value in self._starved_ways:
+            way, known = self._starved_ways.to(value), self._flow.roles
+            is_data = roles.is_choice(way) or roles.is_experience(way) or roles.is_guessed(way)
+            if not (is_data or known.is_target(way) or known.is_weighting(way)):
+                return way
+        return self._ways.to(value)
 
     def _joins(self, part: Summand) -> Node | None:
         """The last node on the way down from the loss at which there is more than this term."""
@@ -92,6 +108,8 @@ class Terms:
         is_meant = roles.is_stopped(way) and self._flow.call.stop_shows_intent
         if is_meant or roles.is_experience(way) or self._flow.roles.prediction_opposite(way):
             return True
+        if self._flow.roles.is_weighting(way):
+            return True  # an advantage: the cut to mend is on the other side, among another call's sources
         if any(edge.head.op is Op.CONDITION for edge in way):
             return True  # a coefficient that a test chose
         if term.joins in self._behind_live:

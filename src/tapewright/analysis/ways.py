@@ -15,6 +15,7 @@ from tapewright.graph import Edge, Node, Op, Time
 from tapewright.graph.nodes import Follows
 
 COSTS = {
+    "weighs another output": 7.0,  # more than a stop, so that a stopped log-probability still gets the blame
     "stopped on purpose": 6.0,
     "guessed": 5.0,
     "decided a branch": 5.0,
@@ -34,6 +35,7 @@ class Ways:
     def __init__(
         self, roles: Roles | None, sources: Iterable[Node], follows: Follows = lambda _: True
     ) -> None:
+        self._roles = roles
         self._bootstraps = roles.bootstraps if roles else set()
         self._is_stop_meant = roles is None or roles.stop_shows_intent
         self._arrival: dict[Node, Edge | None] = {}
@@ -49,7 +51,7 @@ class Ways:
                 if edge.head not in self._arrival and edge.head.op is not Op.ATTRIBUTE and follows(edge):
                     breaks = not age and not edge.carries_gradient
                     new_age = tuple(-part for part in edge.head.time) if breaks else age
-                    price = cost + self._cost(edge, breaks=breaks)
+                    price = cost + self._cost(edge, breaks=breaks, is_broken=bool(new_age))
                     heapq.heappush(queue, (price, new_age, next(order), edge.head, edge))
 
     def __contains__(self, node: object) -> bool:
@@ -62,12 +64,13 @@ class Ways:
             node = edge.tail
         return way[::-1]
 
-    def _cost(self, edge: Edge, *, breaks: bool) -> float:
+    def _cost(self, edge: Edge, *, breaks: bool, is_broken: bool) -> float:
         head = edge.head
         is_stop = edge.cut == "stop-gradient"
         # A plain stop before the first live operation only looks as if it were from an earlier pass.
         is_outside = breaks and head.recorded is False and (self._is_stop_meant or not is_stop)
         signs = {
+            "weighs another output": is_broken and self._roles is not None and self._roles.weighs(edge),
             "stopped on purpose": is_stop and self._is_stop_meant,
             "guessed": not edge.certain,
             "decided a branch": head.op is Op.CONDITION,

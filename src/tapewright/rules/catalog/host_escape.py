@@ -13,9 +13,19 @@ def describe(fault: Fault, wording: Wording) -> Words:
         )
     tensor, help = wording.operand(place), phrases.causes.keep_tensor(place)
     if fault.way[0].head.recorded is False:
-        help = f"compute `{tensor}` again {phrases.recorded}, and use that. The copy made here is only data."
+        use = f"compute `{tensor}` again {phrases.recorded}, and use that"
+        if _is_amid_recording(fault):
+            use = f"use `{tensor}` itself, and {phrases.framework} operations from here to the loss"
+        help = f"{use}. The copy made here is only data."
     help = escapes.help_for_shared_helper(fault, f"`{tensor}`") or help
     return Words(f"{wording.stops}: this value leaves {phrases.framework}", help, escapes.way_back(fault))
+
+
+def _is_amid_recording(fault: Fault) -> bool:
+    """An escape before the loss's first live operation counts as unrecorded, even with recording on."""
+    escape, *rest = fault.way
+    goes_on = any(edge.head.recorded and edge.head.is_operation for edge in rest)
+    return bool(escape.tail.recorded) and not escape.head.paused_at and goes_on
 
 
 FOR_PYTORCH = Guide(
