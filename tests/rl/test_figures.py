@@ -19,8 +19,10 @@ UNSTEADY = {
     "layer_norm": False,
     "target_network": False,
     "hidden": "64,64",
-    "learning_rate": 0.01,
-    "updates": 16,
+    "learning_rate": 0.003,
+    "updates": 32,
+    "n_step": 1,
+    "gamma": 0.95,
 }
 
 

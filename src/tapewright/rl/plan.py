@@ -14,6 +14,7 @@ import gymnasium
 import keras
 import numpy as np
 import tensorflow as tf
+from gymnasium.spaces import Discrete
 
 from tapewright.errors import UsageError
 from tapewright.rl import presets
@@ -30,6 +31,7 @@ from tapewright.rl.runs.folder import Record, RunFolder
 from tapewright.rl.settings import Settings, merge, read_settings
 from tapewright.rl.user_code import label
 
+MANY_STATES = 100
 MOST_WORKERS, MOST_COPIES, MOST_SAMPLES, MOST_NUMBERS = 2**8, 2**14, 2**26, 2**33
 
 
@@ -136,6 +138,7 @@ def _for_observations(kind: Kind, observations: Observations, request: Request) 
         presets.HEAVY: observations.are_heavy and request.network is None,
         presets.PIXELS: observations.images or is_mixed,
         presets.MIXED: is_mixed,
+        presets.STATES: isinstance(observations.space, Discrete) and observations.shape[0] >= MANY_STATES,
     }
     values = merge(*(_preset(kind, presets.DEFAULT, name) for name in kinds if kinds[name]))
     if request.eval_env is not None:  # which would otherwise score only at the end

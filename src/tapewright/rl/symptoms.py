@@ -61,8 +61,8 @@ class Symptoms:
         if not entropy or weight is None or median(entropy) >= self._least_entropy():
             return None
         return (
-            f"the entropy has collapsed to {median(entropy):.2g} and the return has not risen, so the policy no "
-            f"longer explores; try entropy_weight={max(0.01, 5 * weight):.2g}, or {self._remedy()}"
+            f"the entropy has collapsed to {median(entropy):.2g} and the return has not risen, so the "
+            f"policy no longer explores; try entropy_weight={max(0.01, 5 * weight):.2g}, or {self._remedy()}"
         )
 
     def _useless_values(self) -> str | None:

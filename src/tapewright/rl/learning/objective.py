@@ -67,10 +67,13 @@ class Descent:
                 loss = sum(stage.losses, loss)  # the regularisers of a user's model
         gradients = [tf.convert_to_tensor(each) for each in tape.gradient(loss, self._weights)]
         squares = [tf.cast(tf.reduce_sum(tf.square(gradient)), tf.float32) for gradient in gradients]
-        norms = [tf.sqrt(tf.add_n([squares[index] for index in layer])) for layer in self._layers.values()]
+        norms = [
+            tf.sqrt(tf.reduce_sum([squares[index] for index in layer])) for layer in self._layers.values()
+        ]
         self.figures.assign(tf.stack([loss, *norms]))
         if self._max_norm:
-            shrink = self._max_norm / tf.maximum(tf.sqrt(tf.add_n(squares)), self._max_norm)
+            # Not `add_n`, which in a plain graph adds in an order that depends on its threads' timing.
+            shrink = self._max_norm / tf.maximum(tf.sqrt(tf.reduce_sum(squares)), self._max_norm)
             gradients = [gradient * tf.cast(shrink, gradient.dtype) for gradient in gradients]
         self._optimizer.step(gradients, rate * objective.rate_factor)
         if objective.then:

@@ -23,6 +23,8 @@ PIXELS = "<pixels>"
 """Stands in for ENV in the tables that hold the defaults for any environment seen as images."""
 MIXED = "<mixed>"
 """Likewise, on top of those, for a Dict or a Tuple with images among its parts."""
+STATES = "<states>"
+"""Likewise for a Discrete observation with many values."""
 HEAVY = "<heavy>"
 """Likewise for the default networks on observations that have many entries, or large ones."""
 
