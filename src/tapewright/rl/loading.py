@@ -110,4 +110,6 @@ def environments(record: Record, env: EnvLike | None) -> Environments:
     if record.format == 1 and source.name == record.env:
         source.as_in_format_1()
     settings = record.settings | {"workers": 0}
+    if record.env != source.name == record.eval_env and not source.is_game:
+        settings["env"] = {}  # as when it scored the run
     return Environments(source, settings, record.seed, keeps_statistics=record.keeps_statistics)
