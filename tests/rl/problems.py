@@ -94,14 +94,14 @@ class Panel(gymnasium.Env):
 class Fragile(gymnasium.Wrapper):
     """CartPole, whose process ends at some step if a file says so."""
 
-    def __init__(self, switch="", how="exit"):
+    def __init__(self, switch="", how="exit", after=150):
         super().__init__(gymnasium.make("CartPole-v1"))
-        self.switch, self.how, self.steps = switch, how, 0
+        self.switch, self.how, self.left = switch, how, after
         print("a line on standard output")
 
     def step(self, action):
-        self.steps += 1
-        if self.steps == 150 and os.path.exists(self.switch):  # noqa: PTH110
+        self.left -= 1
+        if not self.left and os.path.exists(self.switch):  # noqa: PTH110
             if self.how == "raise":
                 raise RuntimeError("the simulator is on fire")
             os.kill(os.getpid(), 9)

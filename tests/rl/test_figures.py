@@ -98,3 +98,10 @@ def test_low_entropy_counts_only_in_a_run_that_gets_nowhere(caplog, first, later
     for _ in range(10):
         symptoms.note({"updates": 1, "entropy": 0.001} | later)
     assert ("entropy_weight=0.01" in caplog.text) == is_told
+
+
+def test_a_steady_rise_is_not_taken_for_noise(caplog):
+    symptoms = Symptoms(build("ppo", VECTOR, Discrete(2)), [])
+    for mean_return in np.linspace(0.5, 1, 10):
+        symptoms.note({"updates": 1, "explained_variance": 0, "mean_return": mean_return})
+    assert caplog.text == ""

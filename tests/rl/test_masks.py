@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
-from gymnasium.spaces import Box, Discrete, MultiDiscrete
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from rl.agents import build, plan_of
 from rl.problems import Doors
@@ -101,6 +101,14 @@ def test_a_mask_for_several_dimensions_is_joined_or_apart(mask):
     policy = build("ppo", Box(0, 1, (1,)), MultiDiscrete([2, 3])).policy
     assert policy.act(CLOCK, mask=mask).tolist() == [1, 2]
     assert policy.act_batch([CLOCK] * 2, mask=[mask] * 2).tolist() == [[1, 2]] * 2
+
+
+def test_an_observation_may_hold_a_mask_for_each_dimension():
+    space = Dict(action_mask=Tuple([MultiBinary(2), MultiBinary(3)]))
+    policy = build("ppo", space, MultiDiscrete([2, 3]), action_mask=True).policy
+    assert policy.act({"action_mask": ([0, 1], [1, 0, 0])}).tolist() == [1, 0]
+    batch = {"action_mask": (tf.constant([[1, 0]], tf.int8), tf.constant([[0, 0, 1]], tf.int8))}
+    assert policy.graph(batch).numpy().tolist() == [[0, 2]]
 
 
 def test_an_export_takes_the_mask(run):

@@ -5,6 +5,8 @@ import shutil
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.spaces import Discrete
+from rl.problems import Fragile
 from rl.runs import OFF_POLICY, ON_POLICY, outcome
 
 from tapewright import rl
@@ -147,26 +149,50 @@ def test_callbacks_add_metrics_and_stop_the_run(finished, tmp_path):
     assert column(train(run, 640, resume=True), "twice") == [None, 512, 768, 1024, None]
 
 
-def test_a_callback_changes_the_environments(tmp_path):
-    class Level(gymnasium.RewardWrapper):
-        level = 1.0
+class Levels(gymnasium.Env):
+    """A higher level pays less. The action of the level before is illegal."""
 
-        def reward(self, reward):
-            return self.level
+    observation_space, action_space, level = Discrete(1), Discrete(2), 0
 
-        def set_level(self, level):
-            self.level = level
+    def reset(self, *, seed=None, options=None):
+        return 0, {}
 
+    def step(self, action):
+        assert self.action_masks()[action]
+        return 0, -float(self.level), True, False, {}
+
+    def action_masks(self):
+        return np.arange(2) == self.level % 2
+
+    def set_level(self, level):
+        self.level = level
+
+
+@pytest.mark.parametrize(("eval_env", "score"), [(None, -1), (Levels, 0)])
+def test_a_curriculum_reaches_the_masks_and_the_scoring(tmp_path, eval_env, score, caplog):
     def harder(status):
-        status.call("set_level", -1.0)
+        status.call("set_level", int(status.step >= 512))
+        status.metrics["level"] = status.call("level")[0]
 
-    run = train(tmp_path, 1024, env=lambda: Level(gymnasium.make("CartPole-v1")), callbacks=[harder])
-    assert column(run, "mean_return")[-1] < 0 < column(run, "mean_return")[0]
+    settings = {"action_mask": True, "log_every": 64}
+    run = train(tmp_path, 1024, env=Levels, settings=settings, callbacks=[harder], eval_env=eval_env)
+    assert (column(run, "mean_return")[-1], column(run, "level")[-1]) == (-1, 1)
+    assert (RunFolder(run).result()["best_return"], RunFolder(run).policy("best")["step"]) == (score, 1024)
+    assert "collapsed" not in caplog.text
+
+
+def test_an_environment_that_fails_loses_no_training(tmp_path):
+    (switch := tmp_path / "switch").touch()
+    with pytest.raises(UsageError, match=r"on fire.*saved at step \d{3}"):
+        train(
+            tmp_path / "run", 1024, env=lambda: Fragile(switch, "raise", after=400), settings={"num_envs": 1}
+        )
 
 
 @pytest.mark.parametrize(
     ("callback", "error", "message"),
     [
+        (lambda status: status.call("typo"), UsageError, "typo, which the environment does not have"),
         (lambda status: 1 / 0, ZeroDivisionError, "division"),
         (lambda status: status.metrics.update({"=cmd()": 1}), UsageError, "begins with a letter"),
         (lambda status: status.metrics.update(step=1), UsageError, "tapewright's own"),

@@ -143,6 +143,16 @@ class Broken(algorithms.PPO):
         return batch.rewards
 
 
+class Unreduced(algorithms.PPO):
+    def value_loss(self, values, batch):
+        return tf.square(values - batch.returns)
+
+
+class Branching(algorithms.PPO):
+    def value_loss(self, values, batch):
+        return super().value_loss(values, batch) * (2 if values[0] > 0 else 1)
+
+
 class Undecorated(algorithms.PPO):
     class settings_type(algorithms.PPOSettings):  # noqa: N801
         pull: float = 1.0
@@ -153,6 +163,8 @@ class Undecorated(algorithms.PPO):
     [
         (Cut, GradientError, r"outputs\.numpy\(\)"),
         (Broken, UsageError, r"Broken failed at .*test_own_algorithms.py:\d+: AttributeError"),
+        (Unreduced, UsageError, r"value loss must be a tensor of one number.*\(16,\)"),
+        (Branching, UsageError, r"Branching failed at .*test_own_algorithms.py"),
         (Undecorated, UsageError, "needs @dataclass"),
         (algorithms.Algorithm, UsageError, "must define build and learn"),
         (dict, UsageError, "a subclass of one in"),

@@ -6,7 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -140,6 +140,20 @@ def test_a_trial_that_always_kills_its_worker_does_not_stop_the_rest(private_ray
     assert "worker died" in outcomes[Trial((), 0)]
     assert outcomes[Trial((), 1)] == {"file": b"content"}
     assert len(list(tmp_path.iterdir())) == 3
+
+
+def test_a_subclass_is_swept_and_an_edit_to_it_is_noticed(private_ray, monkeypatch, tmp_path):
+    monkeypatch.setattr(sweeping, "connected", lambda address: nullcontext())
+    monkeypatch.chdir(tmp_path)
+    source = "from tapewright.rl.algorithms import DQN\n\nclass Own(DQN):\n    pass\n"
+    Path("own.py").write_text(source)
+    job = Job("own.py:Own", "CartPole-v1", {"steps": "64", "eval_episodes": "1"}, None, None, 1)
+    [standing] = sweeping.sweep(job, trials({}, 1), tmp_path / "out")
+    assert not standing.failed
+    assert rl.load(tmp_path / "out" / "default" / "seed0").act([0, 0, 0, 0]) in (0, 1)
+    Path("own.py").write_text(source.replace("pass", "rate = 2"))
+    with pytest.raises(UsageError, match="the code"):
+        sweeping.sweep(job, trials({}, 1), tmp_path / "out")
 
 
 def test_the_embedded_instance_stays_on_loopback_with_no_dashboard(private_ray):

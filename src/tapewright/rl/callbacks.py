@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from tapewright.errors import UsageError
 from tapewright.rl import user_code
-from tapewright.rl.interaction.layers import layers
-from tapewright.rl.interaction.source import Vector
 from tapewright.rl.interaction.spaces import shown
 from tapewright.rl.policy import Policy
 from tapewright.rl.runs.table import Row, require_column_name
@@ -26,14 +24,8 @@ class Status:
     metrics: dict[str, Any]
     """The row that is about to be written. A number that is added to it becomes a column."""
     policy: Policy
-    _envs: Vector = field(repr=False)
-
-    def call(self, method: str, *args: Any, **kwargs: Any) -> list[Any]:
-        """Call a method of each training environment, also in workers. An attribute is just read."""
-        if own := next((each for each in layers(self._envs) if hasattr(each, "call")), None):
-            return list(own.call(method, *args, **kwargs))
-        found = getattr(self._envs.unwrapped, method)
-        return [found(*args, **kwargs) if callable(found) else found]
+    call: Callable[..., list[Any]]
+    """`call(name, *args)` calls a method of each environment, also in workers. An attribute is just read."""
 
 
 Callback = Callable[[Status], object]
@@ -48,9 +40,11 @@ def find_callbacks(given: Iterable[Callback | str] | None) -> list[Callback]:
     return found
 
 
-def call_all(callbacks: list[Callback], step: int, row: Row, policy: Policy, envs: Vector) -> bool:
+def call_all(
+    callbacks: list[Callback], step: int, row: Row, policy: Policy, call: Callable[..., list[Any]]
+) -> bool:
     """Adds their metrics to the row. Returns whether the run is to go on."""
-    status = Status(step, dict(row), policy, envs)
+    status = Status(step, dict(row), policy, call)
     answers = [callback(status) for callback in callbacks]
     added = {name: value for name, value in status.metrics.items() if value is not row.get(name, ...)}
     row |= {require_column_name(name): _number(name, value) for name, value in added.items()}

@@ -26,8 +26,8 @@ class NotFiniteError(UsageError):
     """A NaN or an infinity came from the environment, a network or a loss."""
 
 
-class WorkerError(UsageError):
-    """A process that steps environments has died, or its environment has failed."""
+class EnvError(UsageError):
+    """An environment has failed, or the process that steps it has died. The agent is unharmed."""
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:
@@ -35,7 +35,9 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:
 
 
 @contextmanager
-def blaming(what: str, but: tuple[type[Exception], ...] = ()) -> Iterator[None]:
+def blaming(
+    what: str, but: tuple[type[Exception], ...] = (), kind: type[UsageError] = UsageError
+) -> Iterator[None]:
     """Turn a failure in the user's code into an error that names their line."""
     try:
         yield
@@ -47,7 +49,7 @@ def blaming(what: str, but: tuple[type[Exception], ...] = ()) -> Iterator[None]:
             f" at {f.filename}:{f.lineno}" for f in frames if is_users(f.filename) and f.filename[0] != "<"
         ]
         reason = re.sub(r"\x1b\[\d*m", "", str(error))  # Keras puts terminal colours in its messages
-        raise UsageError(f"{what} failed{''.join(own[-1:])}: {type(error).__name__}: {reason}") from error
+        raise kind(f"{what} failed{''.join(own[-1:])}: {type(error).__name__}: {reason}") from error
 
 
 def derive_seed(seed: int, purpose: str, index: int = 0) -> int:

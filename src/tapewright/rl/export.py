@@ -134,8 +134,13 @@ def _sampled(policy: Policy) -> Iterator[Case]:
             mask = rng.random((1, actions.options)) < 0.5
             mask = (mask | masks.dead_ends(actions, mask))[0]
         if mask is not None and not policy.needs_mask:
-            part = space[masks.KEY]  # type: ignore[index]
-            observation[masks.KEY], mask = mask.reshape(part.shape).astype(part.dtype), None
+            parts = leaves_of(entry := space[masks.KEY])  # type: ignore[index]
+            pieces = np.split(mask, np.cumsum([np.prod(part.shape or ()) for part in parts]))
+            each = (
+                piece.reshape(part.shape).astype(part.dtype)
+                for part, piece in zip(parts, pieces, strict=False)
+            )
+            observation[masks.KEY], mask = nested(entry, each), None
         yield Case(observation, mask)
 
 

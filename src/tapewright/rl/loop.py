@@ -14,7 +14,8 @@ import numpy as np
 from tapewright.errors import UsageError
 from tapewright.rl.algorithms.base import Algorithm
 from tapewright.rl.callbacks import Callback, call_all
-from tapewright.rl.common import NotFiniteError, State, WorkerError, blaming, derive_seed, log
+from tapewright.rl.common import EnvError, NotFiniteError, State, blaming, derive_seed, log
+from tapewright.rl.curriculum import Curriculum
 from tapewright.rl.interaction import chance
 from tapewright.rl.interaction.episodes import success_rate
 from tapewright.rl.interaction.normalizers import reward_statistics
@@ -22,6 +23,7 @@ from tapewright.rl.interaction.stepper import Stepper
 from tapewright.rl.plan import Plan
 from tapewright.rl.runs.archive import reading
 from tapewright.rl.runs.folder import RunFolder
+from tapewright.rl.runs.identity import title
 from tapewright.rl.runs.metrics import MetricsWriter
 from tapewright.rl.runs.table import Row
 from tapewright.rl.scorer import Scorer
@@ -54,7 +56,7 @@ class Loop:
         self._solved = False
         self._scorer, self._owes_score = Scorer(plan, agent, stepper), False
         self._began = self._saved = time.monotonic()
-        self._saved_step = 0
+        self._saved_step, self._curriculum = 0, Curriculum(stepper, self._scorer)
         # The saved best may be newer than the checkpoint. It stays until a policy scores as much.
         self._best = -math.inf
         with suppress(UsageError):
@@ -83,11 +85,13 @@ class Loop:
                 log.warning("stopped at step %d; %s", agent.step, advice)
         except NotFiniteError as error:
             raise NotFiniteError(f"near step {agent.step:,}, {error}; what was saved is unchanged") from None
-        except WorkerError as error:
+        except EnvError as error:
+            if not agent.step:
+                raise
             if agent.step > self._saved_step:
                 self._save_policies()
                 self._checkpoint(has_environments=False)
-            raise WorkerError(f"{error}. The run is saved at step {agent.step:,}: {advice}") from None
+            raise EnvError(f"{error}. The run is saved at step {agent.step:,}: {advice}") from None
 
     def close(self) -> None:
         self._agent.learner.close()
@@ -138,8 +142,9 @@ class Loop:
         row["seconds"] = self._seconds
         self._judge(row)
         try:
-            goes_on = call_all(self._callbacks, agent.step, row, agent.policy, self._stepper.env)
-        except WorkerError:
+            goes_on = call_all(self._callbacks, agent.step, row, agent.policy, self._curriculum.call)
+        except EnvError:
+            self._metrics.write(row)
             raise
         except Exception:  # it goes on to the caller as it is, and no training is lost
             self._metrics.write(row)
@@ -149,6 +154,8 @@ class Loop:
             row |= self._evaluation()  # the last policy gets its chance to be the best
             self._judge(row)
         self._solved |= not goes_on
+        if self._curriculum.has_changed and not self._done:
+            self._best, self._curriculum.has_changed = -math.inf, False
         self._metrics.write(row)
         self._symptoms.note(row)
         return row
@@ -259,4 +266,4 @@ class Loop:
         chance.seed(chance.around(self._stepper.env), seed)  # or it would draw what it drew at the start
         self._stepper.reset(seed)
         self._agent.cut_episodes()
-        log.warning("the state of %s could not be saved, so its episodes restart", self._plan.record.env)
+        log.warning("the state of %s could not be saved, so its episodes restart", title(self._plan.record))

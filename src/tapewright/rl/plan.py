@@ -20,6 +20,7 @@ from tapewright.errors import UsageError
 from tapewright.rl import presets
 from tapewright.rl.algorithms.lookup import ALGORITHMS, Kind, family, find_algorithm, is_stock
 from tapewright.rl.common import derive_seed, log
+from tapewright.rl.interaction import masks
 from tapewright.rl.interaction.actions import Actions
 from tapewright.rl.interaction.environments import Environments
 from tapewright.rl.interaction.observations import Observations, observations_of
@@ -74,6 +75,8 @@ def make_plan(request: Request, resumed: Record | None = None, *, plays: bool = 
         )
         space, actions = envs.first.single_observation_space, Actions(envs.first.single_action_space)
         _require_fit(kind, settings, actions, source.name)
+        if actions.choices and not (settings.action_mask or "action_mask" in overrides or resumed):
+            _hint_at_masks(envs, source.name)
         if not resumed:
             general = _for_observations(kind, Observations(space), request)
             settings = read_settings(kind.settings_type, merge(general, base, overrides))
@@ -132,6 +135,11 @@ def _require_fit(kind: Kind, settings: Settings, actions: Actions, env: str) -> 
         raise UsageError(f"action_mask rules out discrete choices, but {env} has {actions.space}")
 
 
+def _hint_at_masks(envs: Environments, name: str) -> None:
+    if masks.are_offered(envs.first):
+        log.warning("%s offers action masks, which are ignored unless you set action_mask=true", name)
+
+
 def _for_observations(kind: Kind, observations: Observations, request: Request) -> dict[str, Any]:
     is_mixed = observations.holds_images
     kinds = {
@@ -164,9 +172,13 @@ def _for_scoring(source: EnvSource, record: Record, settings: Settings, *, plays
     values = vars(settings) | {"env": settings.env if source.is_game else {}}
     with ExitStack() as failing:
         envs = failing.enter_context(Environments(source, values, derive_seed(record.seed, "scoring")))
-        require_spaces(record, envs.first.single_observation_space, envs.first.single_action_space)
-        if plays:
-            envs.identity()  # it plays a few steps, which shows a fault before any training is spent
+        try:
+            require_spaces(record, envs.first.single_observation_space, envs.first.single_action_space)
+            if plays:
+                envs.identity()  # it plays a few steps, which shows a fault before any training is spent
+        except UsageError as error:
+            unshared = "; the env.NAME settings are not passed to it" * bool(settings.env)
+            raise UsageError(f"in eval_env, {error}{unshared}") from None
         failing.pop_all()
     return envs
 

@@ -67,7 +67,7 @@ class Policy:
         xp = tf.experimental.numpy
         outputs = self.network(self.observations.encode(observations, xp))
         if self.is_masked:
-            mask = observations[masks.KEY] if mask is None else mask
+            mask = masks.observed(self.observation_space, observations, xp) if mask is None else mask
             outputs = masks.legal(outputs, tf.reshape(tf.cast(mask, tf.bool), (-1, self.actions.options)), xp)
         return self.actions.decode(self.distribution.mode(outputs, xp), xp)
 
@@ -89,7 +89,8 @@ class Policy:
         elif not self.actions.choices:
             raise UsageError(f"a mask rules out discrete choices, and {self.action_space} has none")
         else:
-            mask = masks.conform(self.actions, batch[masks.KEY] if mask is None else mask, len(encoded))
+            mask = masks.observed(self.observation_space, batch) if mask is None else mask
+            mask = masks.conform(self.actions, mask, len(encoded))
             if masks.dead_ends(self.actions, mask).any():
                 raise UsageError("the mask leaves no legal choice")
         return encoded, mask

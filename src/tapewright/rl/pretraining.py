@@ -11,6 +11,7 @@ from tapewright.errors import UsageError
 from tapewright.rl.algorithms import Algorithm
 from tapewright.rl.algorithms.lookup import Kind
 from tapewright.rl.common import State, log
+from tapewright.rl.interaction.spaces import without_bounds
 from tapewright.rl.networks.network import assign
 from tapewright.rl.runs.archive import reading
 from tapewright.rl.runs.folder import Record, RunFolder
@@ -28,7 +29,9 @@ _OUTPUTS = {
 
 def inherited_settings(source: Record, kind: Kind) -> dict[str, Any]:
     """A trained policy also explores as it did at its end, and not from wholly random actions."""
-    values = {name: source.settings[name] for name in _OF_THE_WEIGHTS.split() if name in source.settings}
+    values = {"dueling": False} | {
+        name: source.settings[name] for name in _OF_THE_WEIGHTS.split() if name in source.settings
+    }
     own = {each.name for each in fields(kind.settings_type)}
     return {name: value for name, value in (values | {"exploration_fraction": 0.0}).items() if name in own}
 
@@ -60,19 +63,13 @@ def start_from(source: RunFolder, agent: Algorithm[Any], planned: Record) -> Non
 def _require_alike(source: Record, planned: Record) -> None:
     """A Box's bounds may change, as they do when a task is made harder."""
     for what in ("observation_space", "action_space"):
-        if _shape_of(vars(source)[what]) != _shape_of(vars(planned)[what]):
+        if without_bounds(vars(source)[what]) != without_bounds(vars(planned)[what]):
             raise UsageError(f"its {what.replace('_', ' ')} has another shape or type")
     if source.custom_network and not planned.custom_network:
         raise UsageError(f"it was trained with the network {source.custom_network!r}, so give --network too")
     outputs = [_OUTPUTS.get(each.algorithm) for each in (source, planned)]
     if all(outputs) and len(set(outputs)) > 1:
         raise UsageError(f"a policy of {source.algorithm} is not of the kind that {planned.algorithm} trains")
-
-
-def _shape_of(described: Any) -> Any:
-    if isinstance(described, dict):
-        return {key: _shape_of(value) for key, value in described.items() if key not in ("low", "high")}
-    return list(map(_shape_of, described)) if isinstance(described, list) else described
 
 
 def _take_networks(agent: Algorithm[Any], stored: State) -> bool:

@@ -11,7 +11,7 @@ import gymnasium
 from tapewright.errors import UsageError
 from tapewright.rl.algorithms.lookup import AlgorithmLike, Kind, family, is_stock
 from tapewright.rl.interaction.source import EnvLike, EnvSource
-from tapewright.rl.interaction.spaces import describe_space
+from tapewright.rl.interaction.spaces import describe_space, rebuild_space, without_bounds
 from tapewright.rl.networks.custom import NetworkFunction
 from tapewright.rl.runs.folder import PathLike, Record
 from tapewright.rl.runs.identity import difference
@@ -88,9 +88,13 @@ def require_network(record: Record, network: NetworkFunction | str | None) -> No
 
 
 def require_spaces(record: Record, observations: gymnasium.Space[Any], actions: gymnasium.Space[Any]) -> None:
-    stored = record.observation_space, record.action_space
-    if (describe_space(observations), describe_space(actions)) != stored:
-        raise UsageError(f"this run was trained on other spaces than {observations} and {actions}")
+    """An observation's bounds may differ, as they do in a larger version of a task."""
+    shapes = map(without_bounds, (describe_space(observations), record.observation_space))
+    if next(shapes) != next(shapes) or describe_space(actions) != record.action_space:
+        own = " and ".join(
+            str(rebuild_space(each)) for each in (record.observation_space, record.action_space)
+        )
+        raise UsageError(f"this run is for other spaces than {observations} and {actions}: it has {own}")
 
 
 def _require_same(given: Mapping[str, Any], stored: Mapping[str, Any]) -> None:

@@ -38,6 +38,10 @@ class Scorer:
             agent.cut_episodes()
         return episodes
 
+    def copies_of_the_task(self) -> Vector | None:
+        """Those that it plays, unless they are of another environment than training's."""
+        return None if self._plan.eval_envs is not None else self._envs
+
     @cached_property
     def _envs(self) -> Vector:
         plan, size = self._plan, min(self._plan.settings.eval_episodes, _MOST_OWN_COPIES)

@@ -19,6 +19,17 @@ Weight = Annotated[float, "a number of at least 0", lambda value: value >= 0]
 Fraction = Annotated[float, "a number from 0 to 1", lambda value: 0 <= value <= 1]
 Rate = Annotated[float, "a number from 0 to below 1", lambda value: 0 <= value < 1]
 
+_OTHER_NAMES = {
+    "n_steps": "rollout_steps",
+    "n_envs": "num_envs",
+    "n_epochs": "epochs",
+    "gradient_steps": "updates",
+    "gae_lambda": "trace_decay",
+    "ent_coef": "entropy_weight",
+    "vf_coef": "value_weight",
+    "net_arch": "hidden",
+}
+"""Stable-Baselines3's, for which the nearest spelling would mislead."""
 INCIDENTAL = ("checkpoint_seconds", "workers")
 """These say how a run is carried out, and not what it is."""
 
@@ -104,6 +115,8 @@ def read_settings(kind: type[S], values: Mapping[str, Any]) -> S:
         raise UsageError(f"{kind.__name__} needs @dataclass(frozen=True), or {min(loose)} is no setting")
     checked = merge(values)
     for name, value in checked.items():
+        if name not in hints and (ours := _OTHER_NAMES.get(name)) in hints:
+            raise UsageError(f"unknown setting `{name}`; here that is `{ours}`")
         if name not in hints:
             raise unknown("setting", name, hints)
         try:

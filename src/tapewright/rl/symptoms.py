@@ -9,7 +9,8 @@ from __future__ import annotations
 import math
 from collections import deque
 from collections.abc import Iterable
-from statistics import fmean, median, pstdev
+from itertools import pairwise
+from statistics import fmean, median
 from typing import Any
 
 from tapewright.rl.algorithms import Algorithm
@@ -99,10 +100,10 @@ class Symptoms:
         returns, successes = self._series("mean_return"), self._series("success_rate")
         if not returns or self._first_return is None or (successes and fmean(successes) >= 0.5):
             return False
-        margin = 2 * pstdev(returns) + 0.05 * abs(self._first_return)
+        margin = 2 * median(abs(a - b) for a, b in pairwise(returns)) + 0.05 * abs(self._first_return)
         if self._agent.is_pretrained:  # it may have been good from the start
             return fmean(returns) < self._first_return - margin
-        return fmean(returns) <= self._first_return + margin
+        return fmean(returns[ROWS // 2 :]) <= self._first_return + margin
 
     def _most_value(self) -> float:
         """What the largest reward would be worth at every step. SAC is also paid for its entropy."""
@@ -115,8 +116,6 @@ class Symptoms:
         return max(float((self._agent.largest_reward + bonus) / (1 - settings.gamma)), 1.0)
 
     def _least_entropy(self) -> float:
-        """Masks may leave so few choices that little entropy is all there can be."""
         actions = self._agent.actions
-        share = COLLAPSED_SHARE / (10 if self._settings.action_mask else 1)
         of_numbers = actions.continuous * math.log(COLLAPSED_STD * math.sqrt(2 * math.pi * math.e))
-        return share * sum(map(math.log, actions.choices)) + of_numbers
+        return COLLAPSED_SHARE * self._agent.most_entropy + of_numbers

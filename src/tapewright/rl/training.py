@@ -147,6 +147,8 @@ def _proved_agent(
         agent = plan.kind(plan.settings, networks, derive_seed(record.seed, "agent"))
         networks.check_roles(record.algorithm_name)
         agent.prove()
+        if record.custom_algorithm:
+            agent.trace_losses()
     return agent
 
 

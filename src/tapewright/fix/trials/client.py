@@ -52,7 +52,7 @@ class Trials:
         """Why trials cannot be isolated here, if they are meant to be. None is run while there is one."""
         try:
             self._started()
-        except _NoWorkerError as error:
+        except _NoEnvError as error:
             return str(error)
         except queue.Empty:
             self._stop()
@@ -112,7 +112,7 @@ class Trials:
             self._worker = _Worker({"isolated": self.isolated, "network": self.network})
             if reason := self._worker.read(_SECONDS_TO_START).get("error"):
                 self._stop()
-                raise _NoWorkerError(reason)
+                raise _NoEnvError(reason)
         return self._worker
 
     def _stop(self) -> None:
@@ -121,7 +121,7 @@ class Trials:
             worker.stop()
 
 
-class _NoWorkerError(Exception):
+class _NoEnvError(Exception):
     pass
 
 

@@ -7,12 +7,14 @@ from functools import cached_property
 from typing import Any, ClassVar, Generic, Literal
 
 import numpy as np
+import tensorflow as tf
 from gymnasium.spaces import Discrete
 
 from tapewright.errors import UsageError
 from tapewright.rl.algorithms import attributes
 from tapewright.rl.common import Array, State
 from tapewright.rl.interaction.actions import Actions
+from tapewright.rl.interaction.masks import legal_counts
 from tapewright.rl.interaction.rollout import Rollout, collect
 from tapewright.rl.interaction.stepper import Episode, Stepper
 from tapewright.rl.learning.experience import Experience
@@ -41,6 +43,8 @@ class Algorithm(ABC, Generic[S]):
         self.is_pretrained = False
         self.largest_reward = 0.0
         """In size, as it is learned from."""
+        self.most_entropy = float(np.log(self.actions.choices).sum())
+        """That the discrete choices can have, under the latest rollout's masks."""
         self.figures = Figures()
         self.policy, self.objectives = self.build()
 
@@ -106,6 +110,12 @@ class Algorithm(ABC, Generic[S]):
             prove(self.objectives, self.networks.made, self.example_batch(16, np.random.default_rng(0)))
         self.networks.check_actors()
 
+    def trace_losses(self) -> None:
+        """A mistake that shows only in a graph would otherwise wait for the first update."""
+        batch = self.example_batch(16, np.random.default_rng(0))
+        for objective in self.objectives if all(each.traceable for each in self.networks.made) else ():
+            tf.function(objective.loss, autograph=False).get_concrete_function(batch)
+
     def advance(self, stepper: Stepper) -> list[Episode]:
         """One rollout and one round of updates. Returns the episodes that ended."""
         settings = self.settings
@@ -115,6 +125,8 @@ class Algorithm(ABC, Generic[S]):
         rewards = np.sign(rollout.rewards) if settings.clip_rewards else rollout.rewards
         rollout.rewards = rewards * np.float32(settings.reward_scale)
         self.largest_reward = max(self.largest_reward, float(np.abs(rollout.rewards).max()))
+        if rollout.masks.size:
+            self.most_entropy = float(np.log(legal_counts(self.actions, rollout.masks)).sum(axis=-1).mean())
         if attributes.variables(self):  # which, unlike its networks, have no guard
             self.networks.guard.writing()
         if rollout.valid.any():

@@ -6,17 +6,18 @@ A batch of masks is booleans of shape (batch, options). A run without masks has 
 from __future__ import annotations
 
 from contextlib import suppress
+from math import prod
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from gymnasium.vector import AsyncVectorEnv
+from gymnasium.vector import VectorEnv
 
 from tapewright.errors import UsageError
 from tapewright.rl.common import Array
 from tapewright.rl.interaction.actions import Actions
 from tapewright.rl.interaction.layers import layers
-from tapewright.rl.interaction.spaces import shown
+from tapewright.rl.interaction.spaces import leaf_values, leaves_of, shown
 
 KEY = "action_mask"
 """In an info, in a Dict observation, and in the metadata of a vector whose masks are to be obeyed."""
@@ -36,25 +37,41 @@ def is_observed(space: spaces.Space[Any]) -> bool:
     return isinstance(space, spaces.Dict) and KEY in space.spaces
 
 
-def of_single(env: Any, info: dict[str, Any]) -> Any:
+def of_single(env: Any, info: dict[str, Any], kind: type = object) -> Any:
     """What one environment offers outside its observation, or None. The outermost wrapper has the say."""
     if KEY in info:
         return info[KEY]
-    method = next((each.action_masks for each in layers(env) if hasattr(each, "action_masks")), None)
+    found = (getattr(each, "action_masks", None) for each in layers(env) if isinstance(each, kind))
+    method = next((each for each in found if each is not None), None)
     return method() if callable(method) else method
 
 
+def observed(space: Any, batch: Any, xp: Any = np) -> Any:
+    """Of a batch of observations that hold them, perhaps in a part for each dimension."""
+    parts = zip(leaves_of(space[KEY]), leaf_values(space[KEY], batch[KEY]), strict=True)
+    return xp.concatenate([xp.reshape(each, (-1, prod(part.shape or ()))) for part, each in parts], axis=1)
+
+
 def of_vector(vector: Any, observations: Any, info: dict[str, Any]) -> Any:
-    if is_observed(vector.single_observation_space):
-        return observations[KEY]
-    found, inner = of_single(vector, info), vector.unwrapped
-    if (
-        found is None
-        and isinstance(inner, AsyncVectorEnv)
-        and all(inner.call("has_wrapper_attr", "action_masks"))
-    ):
-        return inner.call("action_masks")
-    return found
+    if is_observed(space := vector.single_observation_space):
+        return observed(space, observations)
+    return info[KEY] if KEY in info else asked_of(vector)
+
+
+def asked_of(vector: Any) -> Any:
+    """From the `action_masks` of a vector or of each of its environments, or None."""
+    if (own := of_single(vector, {}, VectorEnv)) is not None:
+        return own
+    inner = vector.unwrapped
+    has_them = hasattr(inner, "call") and all(inner.call("has_wrapper_attr", "action_masks"))
+    return inner.call("action_masks") if has_them else None
+
+
+def are_offered(vector: Any) -> bool:
+    """As far as can be told without playing."""
+    return is_observed(vector.single_observation_space) or any(
+        hasattr(e, "action_masks") for e in layers(vector)
+    )
 
 
 def missing(when: str) -> UsageError:
@@ -82,10 +99,14 @@ def conform(actions: Actions, given: Any, count: int) -> Array:
     )
 
 
+def legal_counts(actions: Actions, masks: Array) -> Array:
+    """In each dimension."""
+    return np.add.reduceat(masks, np.cumsum(actions.choices) - actions.choices, axis=-1, dtype=np.int64)
+
+
 def dead_ends(actions: Actions, masks: Array) -> Array:
     """Whether each mask leaves some dimension with no choice at all."""
-    starts = np.cumsum(actions.choices) - actions.choices
-    return np.asarray(~np.logical_or.reduceat(masks, starts, axis=1).all(axis=1))
+    return np.asarray(~legal_counts(actions, masks).all(axis=1))
 
 
 def allow(actions: Actions, masks: Array, taken: Array) -> bool:

@@ -116,6 +116,12 @@ def describe_space(space: Space[Any]) -> State:
     return {"type": "Box", "shape": list(space.shape), "dtype": space.dtype.name, "low": low, "high": high}
 
 
+def without_bounds(described: Any) -> Any:
+    if isinstance(described, dict):
+        return {key: without_bounds(value) for key, value in described.items() if key not in ("low", "high")}
+    return list(map(without_bounds, described)) if isinstance(described, list) else described
+
+
 def rebuild_space(data: State) -> Space[Any]:
     match data["type"]:
         case "Dict":

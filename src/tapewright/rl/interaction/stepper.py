@@ -9,7 +9,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import iterate
 
 from tapewright.errors import UsageError
-from tapewright.rl.common import Array, NotFiniteError, State, blaming
+from tapewright.rl.common import Array, EnvError, NotFiniteError, State, blaming
 from tapewright.rl.interaction import masks
 from tapewright.rl.interaction.actions import Actions
 from tapewright.rl.interaction.normalizers import true_rewards
@@ -54,7 +54,7 @@ class Stepper:
         self.reset(seed)
 
     def reset(self, seed: int | None) -> None:
-        with blaming("the environment's reset"):
+        with blaming("the environment's reset", kind=EnvError):
             raw, info = self.env.reset(seed=seed)
         self.observation = self._encode(raw)
         if self._true_rewards:
@@ -69,7 +69,7 @@ class Stepper:
         _require_finite(action, "the policy gave an action")
         if self.mask.size and not masks.allow(self.actions, self.mask, action):
             raise UsageError("the algorithm chose an action that the mask rules out, so it was not taken")
-        with blaming("the environment's step"):
+        with blaming("the environment's step", kind=EnvError):
             raw, reward, terminated, truncated, info = self.env.step(self.actions.decode(action))
         _require_finite(reward, "the environment gave a reward")
         valid = ~self.resetting
@@ -94,6 +94,13 @@ class Stepper:
         if mask.size:
             self.mask = self._open(mask, self.resetting)
         return Step(np.array(reward, np.float32), terminated, ended, valid, final, episodes)
+
+    def refresh_masks(self) -> None:
+        """After the environments were changed between two steps. Only a method can be asked again."""
+        with blaming("the environment's action_masks"):
+            given = masks.asked_of(self.env) if self.mask.size else None
+        if given is not None and not masks.is_observed(self.observations.space):
+            self.mask = self._open(masks.conform(self.actions, given, self.env.num_envs), self.resetting)
 
     def state(self) -> State | None:
         """None where the environment cannot be saved."""
@@ -120,13 +127,13 @@ class Stepper:
         each = info["final_obs"] if same_step else list(iterate(self.env.observation_space, raw))
         space, final = self.observations.space, {}
         for index in np.flatnonzero(cut).tolist():
-            own = mask[index : index + 1]
+            own, batch = mask[index : index + 1], stack(space, [each[index]])
             if same_step and own.size:
                 listed = info.get("final_info", {}).get(masks.KEY, np.ones_like(mask))
-                given = each[index][masks.KEY] if masks.is_observed(space) else listed[index]
+                given = masks.observed(space, batch) if masks.is_observed(space) else listed[index]
                 own = masks.conform(self.actions, given, 1)
             own = self._open(own, np.True_) if own.size else own
-            final[index] = self._encode(stack(space, [each[index]]))[0], own[0]
+            final[index] = self._encode(batch)[0], own[0]
         return final
 
     def _masks(self, raw: Any, info: dict[str, Any], when: str, ended: Any = False) -> Array:

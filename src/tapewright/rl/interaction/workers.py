@@ -23,7 +23,7 @@ from gymnasium.vector.utils import batch_space, iterate
 
 from tapewright.errors import UsageError
 from tapewright.rl import user_code
-from tapewright.rl.common import Array, State, WorkerError
+from tapewright.rl.common import Array, EnvError, State
 from tapewright.rl.interaction.layers import layers
 from tapewright.rl.interaction.source import EnvSource, Vector
 from tapewright.rl.interaction.spaces import stack
@@ -101,7 +101,7 @@ class WorkerEnvs(VectorEnv[Any, Any, Any]):
         answers = [worker.receive() for worker in self._workers]
         for number, (failure, _) in enumerate(answers, 1):
             if failure:
-                raise WorkerError(f"in worker {number}, {failure}")
+                raise EnvError(f"in worker {number}, {failure}")
         return [answer for _, answer in answers]
 
 
@@ -137,10 +137,10 @@ class _Worker:
         self._process.kill()
         return int(self._process.wait())
 
-    def _death(self) -> WorkerError:
+    def _death(self) -> EnvError:
         status = self.join()
         how = f"exited with status {status}" if status >= 0 else f"died ({signal.strsignal(-status)})"
-        return WorkerError(f"worker {self._number} {how}")
+        return EnvError(f"worker {self._number} {how}")
 
 
 def _order(source: EnvSource, numbers: list[int], recipe: State) -> bytes:

@@ -31,11 +31,20 @@ def prove(objectives: Sequence[Objective], networks: Sequence[Network], batch: A
     before = [variable.numpy() for variable in moving]
     # Last to first: an actor also feeds its critic's target, and its own loss tells a cut in it best.
     for objective in reversed(objectives):
-        assert_reaches(partial(objective.loss, batch), objective.variables)
+        assert_reaches(partial(_loss, objective, batch), objective.variables)
         if objective.target is not None:
             assert_does_not_reach(partial(_total, objective.target, batch), everything)
     for variable, value in zip(moving, before, strict=True):
         variable.assign(value)
+
+
+def _loss(objective: Objective, batch: Any) -> Tensor:
+    if not tf.is_tensor(loss := objective.loss(batch)) or loss.shape.rank:
+        got = f"shape {tuple(loss.shape)}" if tf.is_tensor(loss) else type(loss).__name__
+        raise UsageError(
+            f"the {objective.name} loss must be a tensor of one number, such as a mean, not {got}"
+        )
+    return loss
 
 
 def _total(target: Any, batch: Any) -> Tensor:

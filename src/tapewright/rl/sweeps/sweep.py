@@ -85,6 +85,7 @@ def _require_own(path: Path, trial: Trial, job: Job, plan: Plan) -> None:
     stored, planned, episodes = RunFolder(path).record(), plan.record, len(_returns(path))
     names = ("algorithm", "preset", "custom_env", "custom_network", "custom_algorithm", "init_from")
     is_same = all(getattr(stored, name) == getattr(planned, name) for name in names)
+    is_same &= json.loads((path / SCORE_FILE).read_bytes()).get("code") in (None, job.code())
     try:
         if not is_same or (stored.seed, episodes) != (trial.seed, job.episodes):
             raise UsageError("the algorithm, the preset, the code or the number of episodes differs")

@@ -6,11 +6,14 @@ import os
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
 from typing import Any
 
 from tapewright import rl
 from tapewright.rl.common import NotFiniteError
 from tapewright.rl.runs.archive import FORMAT, write_json
+from tapewright.rl.user_code import is_reference
 
 SCORE_FILE = "score.json"
 
@@ -29,6 +32,11 @@ class Job:
     init_from: str | None = None
     callbacks: Sequence[str] = ()
 
+    def code(self) -> str:
+        """Changes with the files that hold the user's algorithm, network and callbacks."""
+        named = filter(is_reference, (self.algorithm, self.network or "", *self.callbacks))
+        return sha256(b"".join(Path(each.rpartition(":")[0]).read_bytes() for each in named)).hexdigest()
+
 
 class AttemptError(Exception):
     """A failure that another attempt may escape. It holds only text, so any error can travel as one."""
@@ -43,6 +51,7 @@ def run_trial(job: Job, point: Mapping[str, str], seed: int) -> dict[str, bytes]
     keras.backend.clear_session()  # of the trial before: workers are reused, to import TensorFlow only once
     with tempfile.TemporaryDirectory(prefix="tapewright-trial-") as scratch:
         try:
+            code = job.code()
             run = rl.train(
                 job.algorithm,
                 job.env,
@@ -62,7 +71,7 @@ def run_trial(job: Job, point: Mapping[str, str], seed: int) -> dict[str, bytes]
             raise  # the same seed would diverge again
         except Exception as error:
             raise AttemptError(str(error) or repr(error)) from None
-        write_json(run / SCORE_FILE, {"format": FORMAT, **vars(score)})
+        write_json(run / SCORE_FILE, {"format": FORMAT, "code": code, **vars(score)})
         files = [path.relative_to(run) for path in run.rglob("*") if path.is_file()]
         return {
             path.as_posix(): (run / path).read_bytes() for path in files if path.parts[0] != "checkpoints"
