@@ -85,6 +85,8 @@ def renaming(tree, chance):
     others = [node for node in nodes if node not in functions and node not in parameters]
     own -= {getattr(node, field, None) for node in others for field in ("arg", "attr", "name", "asname")}
     own -= {name for node in nodes if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names}
+    members = [each for node in nodes if isinstance(node, ast.ClassDef) for each in node.body]
+    own -= {getattr(target, "id", None) for each in members for target in getattr(each, "targets", ())}
     prefix = chance.choice(["v", "größe", "値_", "model_", "loss_fn_"])
     names = {name: f"{prefix}{index}" for index, name in enumerate(sorted(own))}
     for node in nodes:

@@ -48,7 +48,8 @@ def test_each_rewrite_changes_some_program(rewrite):
 
 @pytest.mark.parametrize("rewrite", REWRITES)
 def test_no_rewrite_changes_what_check_says(rewrite, checked):
-    for program in RUNNABLE:
+    """On every other program. The mixes below go through all."""
+    for program in RUNNABLE[REWRITES.index(rewrite) % 2 :: 2]:
         assert_unchanged(checked, program, [rewrite], 1)
 
 

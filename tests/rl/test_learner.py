@@ -1,7 +1,5 @@
 """Fused and background updates, held against plain ones."""
 
-from contextlib import nullcontext
-
 import keras
 import numpy as np
 import pytest
@@ -53,22 +51,23 @@ def test_acting_beside_a_round_uses_the_weights_from_just_before_it():
     assert queued.learner.figures() == plain.learner.figures()
 
 
-@pytest.mark.parametrize("use", ["call", "act", "weights", "follow"])
-def test_whatever_touches_a_network_waits_for_the_round_in_the_background(use):
-    results = []
-    for is_queued in (True, False):
-        agent, read = agent_and_reader("ddpg")
-        observations = read(ROWS[0]).observations
-        with agent.learner.beside_acting() if is_queued else nullcontext():
-            agent.learner.update(read, np.tile(ROWS, (500, 1)), 1e-4)
-        if use == "follow":
-            agent.target_actor.follow(agent.actor)
-        network = agent.target_actor if use == "follow" else agent.actor
-        if use == "act":
-            results.append(agent.policy.forward(observations)[0])
-        else:
-            results.append((network.weights[0] if use == "weights" else network(observations)).numpy())
-    assert np.array_equal(*results)
+def test_whatever_touches_a_network_waits_for_the_round_in_the_background():
+    def followed(agent):
+        agent.target_actor.follow(agent.actor)
+        return agent.target_actor(observations)
+
+    (queued, read), (plain, _) = agent_and_reader("ddpg"), agent_and_reader("ddpg")
+    observations, rows = read(ROWS[0]).observations, np.tile(ROWS, (500, 1))
+    for use in (
+        lambda agent: agent.actor(observations),
+        lambda agent: agent.policy.forward(observations)[0],
+        lambda agent: agent.actor.weights[0].numpy(),
+        followed,
+    ):
+        plain.learner.update(read, rows, 1e-4)
+        with queued.learner.beside_acting():
+            queued.learner.update(read, rows, 1e-4)
+        assert np.array_equal(use(queued), use(plain))
 
 
 def test_a_nan_in_a_value_network_that_learns_apart_is_reported():

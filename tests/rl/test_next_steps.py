@@ -11,11 +11,12 @@ from rl.runs import OFF_POLICY, ON_POLICY, outcome
 
 from tapewright import rl
 from tapewright.errors import UsageError
+from tapewright.rl.callbacks import call_all
 from tapewright.rl.runs.folder import RunFolder
 
 pytestmark = pytest.mark.usefixtures("without_xla")
-STEADY = {"ppo": ON_POLICY | {"anneal": False}, "sac": OFF_POLICY | {"buffer_size": 10_000}}
-ENVS = {"ppo": "CartPole-v1", "sac": "Pendulum-v1"}
+STEADY = {"ppo": ON_POLICY | {"anneal": False}, "ddpg": OFF_POLICY | {"buffer_size": 10_000}}
+ENVS = {"ppo": "CartPole-v1", "ddpg": "Pendulum-v1"}
 
 
 def train(out, steps=512, algorithm="ppo", env=None, settings=None, **options):
@@ -71,7 +72,7 @@ def test_a_run_that_cannot_train_on_stays_finished(run):
 @pytest.mark.parametrize("algorithm", STEADY)
 def test_a_new_run_begins_with_every_network_of_another(tmp_path, algorithm):
     source = train(tmp_path / "source", 512, algorithm, settings={"normalize_observations": True})
-    still = {"learning_rate": 1e-12, "tau": 0} if algorithm == "sac" else {"learning_rate": 1e-12}
+    still = {"learning_rate": 1e-12, "tau": 0} if algorithm == "ddpg" else {"learning_rate": 1e-12}
     env = gymnasium.wrappers.TimeLimit(gymnasium.make(ENVS[algorithm]), 20)
     settings = {name: value for name, value in STEADY[algorithm].items() if name != "hidden"} | still
     run = rl.train(
@@ -172,6 +173,8 @@ class Levels(gymnasium.Env):
 def test_a_curriculum_reaches_the_masks_and_the_scoring(tmp_path, eval_env, score, caplog):
     def harder(status):
         status.call("set_level", int(status.step >= 512))
+        with pytest.raises(UsageError, match="typo, which the environment does not have"):
+            status.call("typo")
         status.metrics["level"] = status.call("level")[0]
 
     settings = {"action_mask": True, "log_every": 64}
@@ -189,18 +192,21 @@ def test_an_environment_that_fails_loses_no_training(tmp_path):
         )
 
 
-@pytest.mark.parametrize(
-    ("callback", "error", "message"),
-    [
-        (lambda status: status.call("typo"), UsageError, "typo, which the environment does not have"),
-        (lambda status: 1 / 0, ZeroDivisionError, "division"),
-        (lambda status: status.metrics.update({"=cmd()": 1}), UsageError, "begins with a letter"),
-        (lambda status: status.metrics.update(step=1), UsageError, "tapewright's own"),
-        (lambda status: status.metrics.update(note="text"), UsageError, "must be one number"),
-    ],
-)
-def test_a_callback_that_fails_loses_no_training(finished, tmp_path, callback, error, message):
-    with pytest.raises(error, match=message):
-        train(tmp_path, callbacks=[callback])
+def test_a_callback_that_fails_loses_no_training(finished, tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        train(tmp_path, callbacks=[lambda status: 1 / 0])
     assert max(tmp_path.glob("checkpoints/*")).stem.lstrip("0") == "128"
     assert outcome(train(tmp_path, resume=True)) == outcome(finished)
+
+
+@pytest.mark.parametrize(
+    ("added", "message"),
+    [
+        ({"=cmd()": 1}, "begins with a letter"),
+        ({"step": 1}, "tapewright's own"),
+        ({"note": "x"}, "one number"),
+    ],
+)
+def test_a_wrong_metric_is_refused(added, message):
+    with pytest.raises(UsageError, match=message):
+        call_all([lambda status: status.metrics.update(added)], 64, {"step": 64}, None, None)
