@@ -71,8 +71,10 @@ def test_a_run_that_cannot_train_on_stays_finished(run):
 
 @pytest.mark.parametrize("algorithm", STEADY)
 def test_a_new_run_begins_with_every_network_of_another(tmp_path, algorithm):
-    source = train(tmp_path / "source", 512, algorithm, settings={"normalize_observations": True})
-    still = {"learning_rate": 1e-12, "tau": 0} if algorithm == "ddpg" else {"learning_rate": 1e-12}
+    # The policy's target starts as a copy of it, which at this tau it was already.
+    copying = {"tau": 1} if algorithm == "ddpg" else {}
+    source = train(tmp_path / "source", 512, algorithm, settings={"normalize_observations": True} | copying)
+    still = {"learning_rate": 1e-12} | copying
     env = gymnasium.wrappers.TimeLimit(gymnasium.make(ENVS[algorithm]), 20)
     settings = {name: value for name, value in STEADY[algorithm].items() if name != "hidden"} | still
     run = rl.train(

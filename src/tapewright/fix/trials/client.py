@@ -52,7 +52,7 @@ class Trials:
         """Why trials cannot be isolated here, if they are meant to be. None is run while there is one."""
         try:
             self._started()
-        except _NoEnvError as error:
+        except _NoWorkerError as error:
             return str(error)
         except queue.Empty:
             self._stop()
@@ -112,7 +112,7 @@ class Trials:
             self._worker = _Worker({"isolated": self.isolated, "network": self.network})
             if reason := self._worker.read(_SECONDS_TO_START).get("error"):
                 self._stop()
-                raise _NoEnvError(reason)
+                raise _NoWorkerError(reason)
         return self._worker
 
     def _stop(self) -> None:
@@ -121,7 +121,7 @@ class Trials:
             worker.stop()
 
 
-class _NoEnvError(Exception):
+class _NoWorkerError(Exception):
     pass
 
 
