@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from tapewright.errors import require_extra
+from tapewright.rl.startup import import_tensorflow
 
 if TYPE_CHECKING:
     from tapewright.rl.callbacks import Status
@@ -37,4 +38,5 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     require_extra("rl", "gymnasium", "filelock", "threadpoolctl", "PIL")
     require_extra("tensorflow", "tensorflow")
+    import_tensorflow()
     return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
