@@ -38,6 +38,18 @@ def test_it_takes_the_steps_of_keras_adam(compiled):
     assert_close(ours, theirs)
 
 
+def test_it_clips_all_gradients_together_and_keeps_them_as_they_came():
+    ours, theirs = make_weights()[:-1], make_weights()[:-1]
+    adam, reference = Adam(ours, 1e-3, 2.0), keras.optimizers.Adam(0.1, epsilon=1e-3, global_clipnorm=2.0)
+    given = gradients(ours, 0)
+    assert adam.step(given, tf.constant(0.1)).numpy() == pytest.approx(
+        tf.linalg.global_norm(given).numpy(), rel=1e-4
+    )
+    reference.apply(given, theirs)
+    assert_close(ours, theirs)
+    assert all(map(np.array_equal, adam.latest_gradients(), map(np.ravel, given)))
+
+
 def test_it_carries_on_from_the_variables_of_keras_adam():
     """Checkpoints hold them in this order, less the learning rate."""
     ours, theirs = make_weights(), make_weights()

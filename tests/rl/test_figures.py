@@ -72,7 +72,12 @@ class Lottery(gymnasium.Env):
     [
         ("ppo", "CartPole-v1", ON_POLICY | {"learning_rate": 1}, "entropy has collapsed"),
         ("ppo", Lottery, ON_POLICY, "explains nothing"),
-        ("ddpg", "Pendulum-v1", OFF_POLICY | {"learning_rate": 1}, "try saturation_weight=1"),
+        (
+            "ddpg",
+            "Pendulum-v1",
+            OFF_POLICY | {"learning_rate": 1, "saturation_weight": 0},
+            "try saturation_weight=1",
+        ),
         ("dqn", "CartPole-v1", OFF_POLICY | UNSTEADY, "try target_network=true"),
     ],
 )

@@ -14,9 +14,9 @@ VECTOR, TORQUE = Box(-1, 1, (3,)), Box(-2, 2, (2,))
 ROWS = np.arange(32).reshape(4, 8)
 
 
-def agent_and_reader(algorithm):
+def agent_and_reader(algorithm, space=VECTOR, **settings):
     keras.utils.set_random_seed(0)
-    agent = build(algorithm, VECTOR, TORQUE)
+    agent = build(algorithm, space, TORQUE, **settings)
     batch = agent.example_batch(ROWS.size, np.random.default_rng(0))
     return agent, lambda rows: type(batch)(*(column[rows] for column in batch))
 
@@ -40,8 +40,28 @@ def test_fused_updates_equal_plain_ones(algorithm):
         assert fused == pytest.approx(plain, abs=1e-4)
 
 
-def test_acting_beside_a_round_uses_the_weights_from_just_before_it():
-    (queued, read), (plain, _) = agent_and_reader("ddpg"), agent_and_reader("ddpg")
+def test_the_figures_are_those_of_the_latest_update_from_one_trace():
+    agent, read = agent_and_reader("ddpg")
+    agent.prove()
+    critic, batch, traces = agent.objectives[0], tf.nest.map_structure(tf.constant, read(ROWS[-1])), []
+    with tf.GradientTape() as tape:
+        loss = critic.loss(batch)
+    norm = tf.linalg.global_norm(tape.gradient(loss, critic.variables[-2:]))
+    critic.loss = lambda batch: traces.append(batch) or agent.critic_loss(batch)
+    agent.objectives[1].then = None
+    agent.learner.update(read, ROWS, 0.0)
+    figures = agent.learner.figures()
+    assert [figures["loss/critic"], figures["gradient_norm/critic/output"]] == pytest.approx(
+        [loss, norm], rel=1e-4
+    )
+    assert len(traces) == 1
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"space": Box(0, 255, (36, 36, 1), np.uint8), "convolutions": [[2, 8, 8]]}]
+)
+def test_acting_beside_a_round_uses_the_weights_from_just_before_it(options):
+    (queued, read), (plain, _) = agent_and_reader("ddpg", **options), agent_and_reader("ddpg", **options)
     observations, forward = read(ROWS[0]).observations, queued.policy.forward
     for _ in range(5):
         with queued.learner.beside_acting():

@@ -54,7 +54,9 @@ def trained(tmp_path, monkeypatch):
 )
 def test_q_values(trained, algorithm, settings):
     agent = trained(algorithm, settings)
-    assert agent.q(ROOMS).numpy() == pytest.approx(np.array([[0, 1], [0.5, -0.5]]), abs=0.03)
+    assert agent.q(ROOMS).numpy() / (agent.reward_factor or 1) == pytest.approx(
+        np.array([[0, 1], [0.5, -0.5]]), abs=0.03
+    )
 
 
 @pytest.mark.parametrize(
@@ -86,7 +88,8 @@ def test_reinforce_needs_no_baseline(trained):
 def test_critic_values(trained, algorithm, settings):
     agent = trained(algorithm, OFF_POLICY | {"tau": 0.05} | settings, continuous=True)
     best = np.float32([[0.5, -0.5], [-0.5, 0.5]])
-    assert agent.critics.value(ROOMS, best).numpy() == pytest.approx(probes.VALUES, abs=0.08)
+    values = agent.critics.value(ROOMS, best).numpy() / agent.reward_factor
+    assert values == pytest.approx(probes.VALUES, abs=0.08)
 
 
 @pytest.mark.parametrize(("target_kl", "factor"), [(1e-12, 1.5**-3), (1e3, 1.5**3)])

@@ -9,7 +9,9 @@ from rl.agents import build
 
 from tapewright.errors import UsageError
 from tapewright.rl.algorithms.lookup import ALGORITHMS
+from tapewright.rl.interaction.observations import CentredBoard
 from tapewright.rl.learning import losses
+from tapewright.rl.networks.layers import Norm
 from tapewright.testing import GradientError
 
 VECTOR, TORQUE = Box(-1, 1, (3,)), Box(np.float32([0, -4]), np.float32([1, 2]))
@@ -39,7 +41,10 @@ def functional(connect):
         ("ppo", VECTOR, TORQUE, {"shared_torso": True}, True),
         ("sac", Discrete(5), TORQUE, {}, True),
         ("td3", VECTOR, TORQUE, {"hidden": ()}, True),
-        ("ppo", IMAGE, Discrete(3), {"convolutions": [[4, 8, 4]], "shared_torso": True}, False),
+        ("ppo", IMAGE, Discrete(3), {"convolutions": [[4, 8, 4]], "shared_torso": True}, True),
+        ("dqn", IMAGE, Discrete(3), {"convolutions": [[4, 7, 3], [3, 3, 2]], "layer_norm": True}, True),
+        ("ppo", IMAGE, Discrete(3), {"convolutions": [[4, 8, 4]], "padding": "same"}, False),
+        ("dqn", Box(0, 2, (3, 4, 2), np.uint8), Discrete(3), {"centre_on": 1}, True),
         ("ppo", VECTOR, Discrete(3), {"network": chain("policy", lambda: layers.Dense(3, "softmax"))}, False),
         ("sac", VECTOR, TORQUE, {"network": chain("actor", lambda: layers.Dense(2, "tanh"))}, False),
         ("dqn", VECTOR, Discrete(3), {"network": functional(lambda x, dense: dense(x))}, True),
@@ -141,3 +146,24 @@ def test_a_model_built_outside_the_function_is_copied_for_the_target():
 def test_unfit_networks_are_refused(algorithm, network, message):
     with pytest.raises(UsageError, match=message):
         build(algorithm, VECTOR, Discrete(2) if algorithm == "dqn" else TORQUE, network).prove()
+
+
+def test_our_layer_normalisation_is_that_of_keras():
+    values, *weights = np.random.default_rng(0).normal(3, 2, (3, 4, 5)).astype(np.float32)
+    ours, theirs = Norm(epsilon=0.1), layers.LayerNormalization(epsilon=0.1)
+    for layer in (ours, theirs):
+        layer.build(values.shape)
+        layer.set_weights([each[0] for each in weights])
+    assert ours(values).numpy() == pytest.approx(theirs(values).numpy(), abs=1e-5)
+
+
+def test_a_board_is_seen_from_the_largest_cell_of_a_channel():
+    boards = np.zeros((2, 2, 3, 2), np.uint8)
+    boards[0, ..., 1], boards[1, ..., 1] = [[2, 1, 0], [0, 1, 0]], [[0, 0, 0], [0, 1, 2]]
+    boards[0, 1, 2, 0] = 1
+    first, second = np.moveaxis(CentredBoard(Box(0, 2, (2, 3, 2), np.uint8), 1).encode(boards), -1, 1)
+    assert first[1].tolist() == [[0, 0, 0, 0, 0], [0, 0, 2, 1, 0], [0, 0, 0, 1, 0]]
+    assert np.argwhere(first[0]).tolist() == [[2, 4]]
+    assert first[2].tolist() == [[0, 1, 1, 1, 1], [0, 1, 0, 0, 0], [0, 1, 0, 0, 0]]
+    assert second[1].tolist() == [[0, 0, 0, 0, 0], [0, 1, 2, 0, 0], [0, 0, 0, 0, 0]]
+    assert second[2].tolist() == [[0, 0, 0, 1, 0], [0, 0, 0, 1, 0], [1, 1, 1, 1, 0]]

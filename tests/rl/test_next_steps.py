@@ -109,7 +109,7 @@ def test_without_checkpoints_the_policy_alone_is_taken(run, tmp_path, caplog):
         ("ppo", "Acrobot-v1", {}, "observation space has another shape"),
         ("dqn", "CartPole-v1", {}, "not of the kind that dqn trains"),
         ("ppo", "CartPole-v1", {"hidden": 8}, "do not fit"),
-        ("ppo", "CartPole-v1", {"activation": "relu"}, "other outputs"),
+        ("ppo", "CartPole-v1", {"activation": "tanh"}, "other outputs"),
     ],
 )
 def test_weights_that_do_not_fit_are_refused(finished, tmp_path, algorithm, env, settings, message):

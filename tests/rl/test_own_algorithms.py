@@ -101,7 +101,7 @@ def test_a_changed_loss_keeps_the_rest(tmp_path):
 
 def test_a_subclass_has_its_own_defaults_and_the_rest_of_the_preset():
     settings = plan_of(Pulled, "CartPole-v1").settings
-    assert (settings.learning_rate, settings.num_envs) == (0.02, 16)
+    assert (settings.learning_rate, settings.eval_episodes) == (0.02, 50)
 
 
 class Plain(algorithms.Algorithm):

@@ -127,7 +127,7 @@ def with_closure():
 def test_an_instance_that_no_copy_would_equal_is_used_itself(make):
     env = make()
     with (plan := plan_of("ppo", env)).envs:
-        assert (plan.settings.num_envs, plan.settings.rollout_size) == (1, 1024)
+        assert (plan.settings.num_envs, plan.settings.rollout_size) == (1, 512)
         assert plan.envs.vector(1).envs[0].env is env
 
 

@@ -96,6 +96,8 @@ def test_settings_are_layered():
         ("ppo", "CartPole-v1", {"seed": -1}, "the seed must be"),
         ("ppo", "CartPole-v1", {"resume": True}, "--resume needs"),
         ("ddpg", "Pendulum-v1", {"settings": {"action_noise": "1,1"}}, "action_noise"),
+        ("dqn", "CartPole-v1", {"settings": {"centre_on": 0}}, "needs a board"),
+        ("dqn", "tapewright/Snake-v0", {"settings": {"centre_on": 2}}, "channels run from 0 to 1"),
         ("dqn", "Pendulum-v1", {}, "needs a Discrete action space.*use reinforce, ddpg, td3, ppo, sac"),
         ("sac", "CartPole-v1", {}, "needs a bounded Box"),
     ],

@@ -135,3 +135,11 @@ def test_single_numbers_keep_their_axes_in_batches_of_any_size(tmp_path, space, 
         for result in (model(batch), served["action"], lite(**named)["action"]):
             assert tuple(result.shape) == (size, *actions.shape)
             np.testing.assert_allclose(result, list(map(policy.act, observations)), atol=1e-4)
+
+
+def test_a_centred_policy_takes_the_board_as_it_is(tmp_path):
+    settings = {"num_envs": 2, "hidden": 8, "eval_episodes": 1, "eval_max_steps": 5, "env.size": 5}
+    run = rl.train("dqn", "tapewright/Snake-v0", steps=8, settings=settings, out=tmp_path, progress=False)
+    export(run, litert=True)  # which checks its actions
+    [board] = Interpreter(str(run / "policy.tflite")).get_input_details()
+    assert (board["shape"].tolist()[1:], board["dtype"]) == ([5, 5, 2], np.uint8)

@@ -91,7 +91,7 @@ def _described(record: Record, kind: Kind) -> tuple[Settings, Observations, Acti
         values = {name: value for name, value in values.items() if name in known}
     settings = read_settings(kind.settings_type, values)
     space = rebuild_space(record.observation_space)
-    observations = observations_of(space, has_convolutions=bool(settings.convolutions))
+    observations = observations_of(space, settings)
     return settings, observations, Actions(rebuild_space(record.action_space))
 
 

@@ -55,6 +55,7 @@ class Loop:
         self._episodes = self._episodes_at_row = 0
         self._solved = False
         self._scorer, self._owes_score = Scorer(plan, agent, stepper), False
+        self._earliest_score = 0
         self._began = self._saved = time.monotonic()
         self._saved_step, self._curriculum = 0, Curriculum(stepper, self._scorer)
         # The saved best may be newer than the checkpoint. It stays until a policy scores as much.
@@ -112,7 +113,8 @@ class Loop:
         self._episodes += len(episodes)
         self._recent += [(episode.total, episode.length) for episode in episodes]
         self._successes += [episode.success for episode in episodes]
-        self._owes_score |= settings.eval_every > 0 and self._due(settings.eval_every, before)
+        may_score = self._done or self._agent.step >= self._earliest_score
+        self._owes_score |= settings.eval_every > 0 and may_score and self._due(settings.eval_every, before)
         # On training's own copies it waits for an ending, or long episodes would never be learned whole.
         evaluate = self._owes_score and (not self._scorer.shares or bool(episodes) or self._done)
         self._owes_score &= not evaluate
@@ -162,6 +164,8 @@ class Loop:
 
     def _evaluation(self) -> Row:
         episodes = self._scorer.play("selection")
+        if share := self._settings.eval_share:
+            self._earliest_score = self._agent.step + int(sum(each.length for each in episodes) / share)
         rate = success_rate([episode.success for episode in episodes])
         figures: Row = {"eval_return": fmean(episode.total for episode in episodes)}
         return figures if rate is None else figures | {"eval_success_rate": rate}
@@ -218,6 +222,7 @@ class Loop:
             "solved": self._solved,
             "seconds": self._seconds,
             "owes_score": self._owes_score,
+            "earliest_score": self._earliest_score,
             "columns": self._metrics.names,
             "reward_statistics": reward_statistics(self._stepper.env),
         }
@@ -254,6 +259,7 @@ class Loop:
         self._solved = state["solved"] and self._agent.step > self._plan.record.reopened_at
         self._episodes, self._episodes_at_row = state["episodes"]
         self._owes_score = state["owes_score"]
+        self._earliest_score = state.get("earliest_score", 0)
         self._began -= state["seconds"]
         log.info("resuming from step %d", self._agent.step)
         wrappers = reward_statistics(self._stepper.env)

@@ -14,7 +14,6 @@ import gymnasium
 import keras
 import numpy as np
 import tensorflow as tf
-from gymnasium.spaces import Discrete
 
 from tapewright.errors import UsageError
 from tapewright.rl import presets
@@ -26,13 +25,13 @@ from tapewright.rl.interaction.environments import Environments
 from tapewright.rl.interaction.observations import Observations, observations_of
 from tapewright.rl.interaction.source import EnvSource
 from tapewright.rl.interaction.spaces import describe_space
+from tapewright.rl.presets.traits import traits
 from tapewright.rl.pretraining import inherited_settings
 from tapewright.rl.request import Request, as_stored, require_same_run, require_spaces
 from tapewright.rl.runs.folder import Record, RunFolder
 from tapewright.rl.settings import Settings, merge, read_settings
 from tapewright.rl.user_code import label
 
-MANY_STATES = 100
 MOST_WORKERS, MOST_COPIES, MOST_SAMPLES, MOST_NUMBERS = 2**8, 2**14, 2**26, 2**33
 
 
@@ -49,7 +48,7 @@ class Plan:
 
 
 def make_plan(request: Request, resumed: Record | None = None, *, plays: bool = True) -> Plan:
-    """Settings are layered: the algorithm's, those for the observations, the preset's, then the caller's.
+    """Settings are layered: the algorithm's, those for the spaces, the preset's, then the caller's.
 
     A `resumed` run's own take the place of the first three, and nothing that the caller gives may differ.
     Unless it `plays` the environment, the plan only shows that the settings are valid.
@@ -62,6 +61,8 @@ def make_plan(request: Request, resumed: Record | None = None, *, plays: bool = 
         base = _preset(kind, str(request.preset), source.name)
         if "steps" in overrides:  # someone who asks for so many steps means to get them
             base.pop("stop_return", None)
+        if request.network is not None:  # which was written for the board as it is
+            base.pop("centre_on", None)
         if request.init_from is not None:
             base = merge(base, inherited_settings(RunFolder(request.init_from).record(), kind))
     if not isinstance(seed := request.seed, int | np.integer) or not 0 <= seed < 2**32:
@@ -78,10 +79,17 @@ def make_plan(request: Request, resumed: Record | None = None, *, plays: bool = 
         if actions.choices and not (settings.action_mask or "action_mask" in overrides or resumed):
             _hint_at_masks(envs, source.name)
         if not resumed:
-            general = _for_observations(kind, Observations(space), request)
+            is_batched = source.has_own_vector(settings.batched_env) and not settings.workers
+            found = traits(
+                Observations(space),
+                actions,
+                is_batched=is_batched,
+                is_default_network=request.network is None,
+            )
+            general = _general(kind, request, found, merge(base, overrides))
             settings = read_settings(kind.settings_type, merge(general, base, overrides))
             settings = _with_a_copy_for_each_worker(settings, overrides)
-        observations = observations_of(space, has_convolutions=bool(settings.convolutions))
+        observations = observations_of(space, settings)
         _require_room(settings, observations)
         identity = envs.identity() if plays else None
         if plays:
@@ -140,17 +148,16 @@ def _hint_at_masks(envs: Environments, name: str) -> None:
         log.warning("%s offers action masks, which are ignored unless you set action_mask=true", name)
 
 
-def _for_observations(kind: Kind, observations: Observations, request: Request) -> dict[str, Any]:
-    is_mixed = observations.holds_images
-    kinds = {
-        presets.HEAVY: observations.are_heavy and request.network is None,
-        presets.PIXELS: observations.images or is_mixed,
-        presets.MIXED: is_mixed,
-        presets.STATES: isinstance(observations.space, Discrete) and observations.shape[0] >= MANY_STATES,
-    }
-    values = merge(*(_preset(kind, presets.DEFAULT, name) for name in kinds if kinds[name]))
+def _general(kind: Kind, request: Request, found: list[str], given: Mapping[str, Any]) -> dict[str, Any]:
+    """The defaults for an environment with these traits. A named preset, such as the Zoo's, goes without."""
+    if request.preset not in (presets.DEFAULT, presets.GENERAL):
+        return {}
+    values = merge(*(_preset(kind, presets.DEFAULT, trait) for trait in found))
     if request.eval_env is not None:  # which would otherwise score only at the end
         values.pop("eval_every", None)
+    for exact, adaptive in (("eval_every", "eval_share"), ("reward_scale", "reward_size")):
+        if exact in given:
+            values.pop(adaptive, None)
     return values
 
 

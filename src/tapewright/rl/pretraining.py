@@ -17,7 +17,8 @@ from tapewright.rl.runs.archive import reading
 from tapewright.rl.runs.folder import Record, RunFolder
 
 _OF_THE_WEIGHTS = """convolutions padding hidden dropout activation layer_norm dueling shared_torso baseline
-    target_network normalize_observations action_mask gamma reward_scale clip_rewards normalize_rewards"""
+    target_network normalize_observations action_mask gamma reward_scale clip_rewards normalize_rewards
+    reward_size centre_on"""
 """These decide their shapes, or what their numbers mean."""
 _OUTPUTS = {
     **dict.fromkeys(["reinforce", "ppo"], "a distribution"),
@@ -29,7 +30,7 @@ _OUTPUTS = {
 
 def inherited_settings(source: Record, kind: Kind) -> dict[str, Any]:
     """A trained policy also explores as it did at its end, and not from wholly random actions."""
-    values = {"dueling": False} | {
+    values = {"dueling": False, "reward_size": 0.0, "centre_on": None} | {
         name: source.settings[name] for name in _OF_THE_WEIGHTS.split() if name in source.settings
     }
     own = {each.name for each in fields(kind.settings_type)}
@@ -80,4 +81,6 @@ def _take_networks(agent: Algorithm[Any], stored: State) -> bool:
     assign(variables, values[: len(variables)])
     if (returns := getattr(agent, "returns", None)) and "returns" in stored["attributes"]:
         returns.restore(returns.state() | {"moments": stored["attributes"]["returns"]["moments"]})
+    if vars(agent.settings).get("reward_size"):  # the values are in its units
+        agent.reward_factor = stored["attributes"].get("reward_factor")
     return True

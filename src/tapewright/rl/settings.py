@@ -60,6 +60,8 @@ class Settings:
     adam_epsilon: Positive = 1e-8
 
     normalize_observations: bool = False
+    centre_on: Natural | None = None
+    """Show the networks a board from the largest cell of this channel."""
     reward_scale: Positive = 1.0
     clip_rewards: bool = False
     """Learn from the sign of each reward. Reported returns are never clipped or scaled."""
@@ -77,6 +79,8 @@ class Settings:
     log_every: Count = 1_000
     eval_every: Natural = 10_000
     """Steps between greedy evaluations, which choose the best policy. With 0, training returns choose it."""
+    eval_share: Weight = 0.0
+    """Put evaluations off, so that they take at most this many steps for each of training. 0 is no limit."""
     eval_episodes: Count = 10
     eval_max_steps: Count = 5_000
     """Where those episodes are cut: a poor greedy policy may never end one."""

@@ -113,7 +113,12 @@ class Symptoms:
         )
         if settings.gamma == 1 or not self._agent.largest_reward or vars(settings).get("normalize_rewards"):
             return math.inf
-        return max(float((self._agent.largest_reward + bonus) / (1 - settings.gamma)), 1.0)
+        return max(
+            float(
+                (self._agent.largest_reward * (self._agent.reward_factor or 1) + bonus) / (1 - settings.gamma)
+            ),
+            1.0,
+        )
 
     def _least_entropy(self) -> float:
         actions = self._agent.actions

@@ -42,7 +42,9 @@ class Algorithm(ABC, Generic[S]):
         self.step = 0
         self.is_pretrained = False
         self.largest_reward = 0.0
-        """In size, as it is learned from."""
+        """In size, before `reward_factor`."""
+        self.reward_factor: float | None = None
+        """What rewards are multiplied by to meet `reward_size`, once that is known."""
         self.most_entropy = float(np.log(self.actions.choices).sum())
         """That the discrete choices can have, under the latest rollout's masks."""
         self.figures = Figures()

@@ -15,6 +15,8 @@ from tapewright.rl.settings import Settings
 
 S = TypeVar("S", bound=OffPolicySettings)
 
+LARGEST_SCALED_REWARD = 50.0
+
 
 class OffPolicy(Algorithm[S]):
     settings_type: ClassVar[type[Settings]] = OffPolicySettings
@@ -33,6 +35,8 @@ class OffPolicy(Algorithm[S]):
     def before_rollout(self) -> None:
         settings = self.settings
         if self.step and self.step + settings.rollout_size > settings.learning_starts:
+            if settings.reward_size and self.largest_reward:
+                self._fit_rewards()
             self.update(self.replay.draw((settings.updates, settings.batch_size), self.rng))
 
     def update(self, slots: Array) -> None:
@@ -49,6 +53,13 @@ class OffPolicy(Algorithm[S]):
         noise = rng.standard_normal((size, 2, self.actions.continuous), np.float32)
         actions, weights = self.actions.random(size, rng), np.ones(size, np.float32)
         return Transitions(before, masks, actions, rewards, discounts, after, masks, noise, weights)
+
+    def _fit_rewards(self) -> None:
+        """A change of scale makes all the values wrong, so only a far larger reward brings a second."""
+        factor = self.reward_factor or self.settings.reward_size / self.replay.typical_reward()
+        self.reward_factor = self.replay.reward_factor = min(
+            factor, LARGEST_SCALED_REWARD / self.largest_reward
+        )
 
     def cut_episodes(self) -> None:
         self.replay.cut_episodes()

@@ -16,6 +16,7 @@ from gymnasium.spaces import Space
 from tapewright.errors import UsageError
 from tapewright.rl.common import Array, NotFiniteError
 from tapewright.rl.interaction.spaces import choices_of, leaf_values, leaves_of, limited, parts_of
+from tapewright.rl.settings import Settings
 
 SMALLEST_IMAGE = 36
 """The default convolutions fit images from this many pixels a side."""
@@ -121,10 +122,53 @@ class Mixed(Observations):
         return np.concatenate(rows, axis=1)
 
 
-def observations_of(space: Space[Any], *, has_convolutions: bool) -> Observations:
+class CentredBoard(Observations):
+    """A board as seen from the largest cell of one channel, with one more channel for its border.
+
+    What an agent learns about its surroundings then holds wherever it stands. Ye et al., "Rotation,
+    Translation, and Cropping for Zero-Shot Generalization", 2020.
+    """
+
+    def __init__(self, space: Space[Any], channel: int) -> None:
+        super().__init__(space)
+        if not isinstance(space, spaces.Box) or len(space.shape) != 3 or self.pixels:
+            raise UsageError(f"centre_on needs a board of rows, columns and channels, not pixels or {space}")
+        rows, columns, channels = self._board = space.shape
+        if channel >= channels:
+            raise UsageError(f"centre_on is {channel}, but the board's channels run from 0 to {channels - 1}")
+        self.shape = self.input_shape = (2 * rows - 1, 2 * columns - 1, channels + 1)
+        limited(prod(self.shape))
+        self._channel = channel
+        # The board lies in the middle of a canvas, in which any of its cells can be the centre of a view.
+        self._margins = [(0, 0), (rows - 1,) * 2, (columns - 1,) * 2, (0, 1)]
+        self._edge = np.zeros((3 * rows - 2, 3 * columns - 2, channels + 1), self.dtype)
+        self._edge[max(rows - 2, 0) : 2 * rows, max(columns - 2, 0) : 2 * columns, -1] = 1
+        self._edge[rows - 1 : 2 * rows - 1, columns - 1 : 2 * columns - 1] = 0
+        cells = np.arange(prod(self._edge.shape[:2])).reshape(self._edge.shape[:2])
+        self._corners, self._view = (
+            cells[:rows, :columns].ravel(),
+            cells[: self.shape[0], : self.shape[1]].ravel(),
+        )
+
+    def encode(self, batch: Any, xp: Any = np) -> Any:
+        boards = xp.reshape(xp.asarray(batch, self.dtype if xp is np else np.float32), (-1, *self._board))
+        centres = xp.argmax(xp.reshape(boards[..., self._channel], (-1, len(self._corners))), axis=1)
+        canvases = xp.pad(boards, self._margins, "constant") + self._edge.astype(
+            self.dtype if xp is np else np.float32
+        )
+        starts = (xp.cumsum(xp.ones_like(centres)) - 1) * prod(self._edge.shape[:2])
+        cells = (starts + xp.take(self._corners, centres))[:, None] + self._view
+        return xp.reshape(
+            xp.take(xp.reshape(canvases, (-1, self.shape[2])), cells, axis=0), (-1, *self.shape)
+        )
+
+
+def observations_of(space: Space[Any], settings: Settings) -> Observations:
     """Without convolutions, the images in a Dict are numbers like any other."""
+    if settings.centre_on is not None:
+        return CentredBoard(space, settings.centre_on)
     plain = Observations(space)
-    return Mixed(space) if has_convolutions and plain.holds_images else plain
+    return Mixed(space) if settings.convolutions and plain.holds_images else plain
 
 
 def is_pixels(space: Space[Any]) -> bool:

@@ -23,10 +23,12 @@ class Figures:
     def report(self, name: str, values: Any) -> None:
         if name not in self._values:
             self._values[require_column_name(name)] = None
-        if not tf.executing_eagerly():
-            if name not in self._variables:
-                with tf.init_scope():
-                    self._variables[name] = tf.Variable(math.nan, trainable=False)
+        is_traced = not tf.executing_eagerly()
+        # A graph in which a variable is first made is traced twice, so the rehearsal makes them.
+        if name not in self._variables and (is_traced or self._is_rehearsal):
+            with tf.init_scope():
+                self._variables[name] = tf.Variable(math.nan, trainable=False)
+        if is_traced:
             self._variables[name].assign(tf.reduce_mean(tf.cast(values, tf.float32)))
         elif not self._is_rehearsal:
             self._values[name] = float(np.mean(values))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from tapewright.rl.learning.objective import Descent, Objective
 from tapewright.rl.learning.program import Program
 from tapewright.rl.networks.factory import Networks
 from tapewright.rl.networks.forward import Forward, is_dense
+
+_MOST_QUEUED = 2**26
 
 
 class Learner:
@@ -32,6 +35,7 @@ class Learner:
         has_images = networks.observations.images or networks.normalizer.unpacks
         self.fused = not has_images and all(is_dense(network.stages) for network in networks.made)
         self._traceable = all(network.traceable for network in networks.made)
+        self._sample_size = prod(networks.observations.shape)
         groups = ([o for o in objectives if o.apart is apart] for apart in (False, True))
         self._programs = [
             Program([Descent(o, networks.settings) for o in group]) for group in groups if group
@@ -49,8 +53,8 @@ class Learner:
 
     def update(self, read: Callable[[Array], Any], rows: Array, learning_rate: float) -> None:
         """One update for each row of indices. `read` makes a batch of a row, and batches of several."""
-        if self.fused and self._is_beside_acting and self._acting.in_numpy:
-            self._begin(read(rows), learning_rate)
+        if self._is_beside_acting and self._acting.in_numpy and (self.fused or self._is_short(rows)):
+            self._begin([read(rows)] if self.fused else map(read, rows), learning_rate)
         else:
             self._guard.writing()
             self._run(read, rows, learning_rate)
@@ -77,7 +81,7 @@ class Learner:
         return {
             name: value if self.updates else None
             for program in self._programs
-            for name, value in zip(program.names, program.figures().numpy().tolist(), strict=True)
+            for name, value in program.figures().items()
         }
 
     def _run(self, read: Callable[[Array], Any], rows: Array, learning_rate: float) -> None:
@@ -92,12 +96,18 @@ class Learner:
                 for program in self._programs:
                     program.check(prepare(program)())
 
-    def _begin(self, batches: Any, learning_rate: float) -> None:
+    def _begin(self, batches: Iterable[Any], learning_rate: float) -> None:
         """The weights are pinned between the previous round and this one, while they are still."""
-        calls = [self._acting.pin_weights, *map(self._preparer(batches, learning_rate), self._programs)]
-        _, *figures = background.enqueue(lambda: [call() for call in calls])
+        preparers = [self._preparer(batch, learning_rate) for batch in batches]
+        calls = [prepare(program) for prepare in preparers for program in self._programs]
+        _, *figures = background.enqueue(lambda: [call() for call in (self._acting.pin_weights, *calls)])
         self._wait()
-        self._running, self._has_begun = list(zip(self._programs, figures, strict=True)), True
+        latest = figures[-len(self._programs) :]
+        self._running, self._has_begun = list(zip(self._programs, latest, strict=True)), True
+
+    def _is_short(self, rows: Array) -> bool:
+        """Whether all the batches of a round can be held at once, for graphs to work through."""
+        return self._traceable and rows.size * self._sample_size <= _MOST_QUEUED
 
     def _wait(self, network: str | None = None) -> None:
         is_apart = len(self._running) < len(self._programs)

@@ -7,12 +7,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tapewright.rl.common import Tensor
 from tapewright.rl.learning.adam import Adam
 from tapewright.rl.networks.network import Network, distinct
 from tapewright.rl.settings import Settings
+
+_NO_STEP = -1.0
 
 
 @dataclass
@@ -41,17 +44,31 @@ class Descent:
     """An objective with its optimizer."""
 
     def __init__(self, objective: Objective, settings: Settings) -> None:
-        self._objective, self._max_norm = objective, settings.max_gradient_norm
-        self._weights = objective.variables
-        self._optimizer = Adam(self._weights, settings.adam_epsilon)
+        self._objective, self._weights = objective, objective.variables
+        self._optimizer = Adam(self._weights, settings.adam_epsilon, settings.max_gradient_norm)
         owner = {id(weight): net.name for net in reversed(objective.trains) for weight in net.trainable}
         self._layers: dict[str, list[int]] = {}
         for index, weight in enumerate(self._weights):
             layer = weight.path.split("/")[-2:][0]
             self._layers.setdefault(f"gradient_norm/{owner[id(weight)]}/{layer}", []).append(index)
         self.names = [f"loss/{objective.name}", *self._layers]
-        self.figures = tf.Variable(tf.zeros(len(self.names)), trainable=False)
-        self.variables = [self.figures, *self._optimizer.variables]
+        self.latest = tf.Variable([0.0, _NO_STEP], trainable=False)
+        """The loss and the norm of the whole gradient, in the latest step."""
+        self._figures = tf.Variable(tf.zeros(len(self.names)), trainable=False)
+
+    @property
+    def variables(self) -> list[Any]:
+        self.figures()
+        return [self._figures, *self._optimizer.variables]
+
+    def figures(self) -> list[float]:
+        """By `names`. In the graph, the norm of each layer would be a fifth of what there is to compile."""
+        loss, norm = self.latest.numpy()
+        if norm != _NO_STEP:  # else they are a checkpoint's
+            squares = [np.square(each, dtype=np.float64).sum() for each in self._optimizer.latest_gradients()]
+            norms = [np.sqrt(sum(squares[index] for index in layer)) for layer in self._layers.values()]
+            self._figures.assign(tf.cast([loss, *norms], tf.float32))
+        return list(self._figures.numpy().tolist())
 
     def maybe_step(self, batch: Any, rate: Tensor, count: Tensor) -> None:
         if self._objective.every == 1:
@@ -61,20 +78,13 @@ class Descent:
 
     def _step(self, batch: Any, rate: Tensor) -> None:
         objective = self._objective
-        with tf.GradientTape() as tape:
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch([weight.value for weight in self._weights])
             loss = objective.loss(batch)
             for stage in distinct(stage for network in objective.trains for stage in network.stages):
                 loss = sum(stage.losses, loss)  # the regularisers of a user's model
         gradients = [tf.convert_to_tensor(each) for each in tape.gradient(loss, self._weights)]
-        squares = [tf.cast(tf.reduce_sum(tf.square(gradient)), tf.float32) for gradient in gradients]
-        norms = [
-            tf.sqrt(tf.reduce_sum([squares[index] for index in layer])) for layer in self._layers.values()
-        ]
-        self.figures.assign(tf.stack([loss, *norms]))
-        if self._max_norm:
-            # Not `add_n`, which in a plain graph adds in an order that depends on its threads' timing.
-            shrink = self._max_norm / tf.maximum(tf.sqrt(tf.reduce_sum(squares)), self._max_norm)
-            gradients = [gradient * tf.cast(shrink, gradient.dtype) for gradient in gradients]
-        self._optimizer.step(gradients, rate * objective.rate_factor)
+        norm = self._optimizer.step(gradients, rate * objective.rate_factor)
+        self.latest.assign(tf.stack([loss, norm]))
         if objective.then:
             objective.then()

@@ -12,7 +12,7 @@ from tapewright.rl.interaction.actions import Actions
 from tapewright.rl.interaction.observations import Mixed, Observations
 from tapewright.rl.interaction.rollout import Rollout
 from tapewright.rl.learning.frames import FrameStacks
-from tapewright.rl.settings import Count, Natural, Settings
+from tapewright.rl.settings import Count, Natural, Settings, Weight
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +27,8 @@ class OffPolicySettings(Settings):
     """Until this step, actions are random and nothing is updated."""
     n_step: Count = 1
     """Rewards summed into each target."""
+    reward_size: Weight = 0.0
+    """Scale rewards so that those of the first rollouts are this large on average. 0 leaves them alone."""
     hidden: tuple[Count, ...] = (128, 128)
     eval_every: Natural = 5_000
 
@@ -59,6 +61,8 @@ class Replay:
         self.capacity = slots = self._rows * self._num_envs
         is_large = observations.images or isinstance(observations, Mixed)
         self._frames = FrameStacks(slots, self._num_envs) if is_large else None
+        self.reward_factor = 1.0
+        """Applied on reading, so that it may change."""
         self._noise_size = actions.continuous
         self._columns = {
             "actions": np.zeros((slots, actions.size), np.float32 if actions.continuous else np.int32),
@@ -94,6 +98,11 @@ class Replay:
         """What is added next does not continue what was added last."""
         self._columns["ended"][self._newest()] = True
 
+    def typical_reward(self) -> float:
+        """The mean size of those that are not 0, or 1 if it holds none."""
+        sizes = np.abs(self._columns["rewards"])
+        return float(sizes[sizes > 0].mean(dtype=np.float64)) if sizes.any() else 1.0
+
     def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
         """Filled slots, each as likely as any other."""
         envs = rng.integers(self._num_envs, size=shape)
@@ -113,7 +122,7 @@ class Replay:
             observations=pairs[slots, 0],
             masks=columns["masks"][slots, 0],
             actions=columns["actions"][slots],
-            rewards=rewards,
+            rewards=rewards * np.float32(self.reward_factor),
             discounts=discounts,
             next_observations=pairs[last, 1],
             next_masks=columns["masks"][last, 1],

@@ -11,6 +11,7 @@ from keras import layers
 
 from tapewright.errors import UsageError
 from tapewright.rl.interaction.observations import Mixed, Observations
+from tapewright.rl.networks.layers import Norm
 from tapewright.rl.settings import Settings
 
 MOST_WEIGHTS = 2**28
@@ -116,5 +117,5 @@ def _activate(settings: Settings, layer: keras.Layer, values: Any) -> Any:
     values = layer(values)
     if not settings.layer_norm:
         return values
-    values = layers.LayerNormalization(epsilon=1e-5, name=f"{layer.name}_norm")(values)
+    values = Norm(epsilon=1e-5, name=f"{layer.name}_norm")(values)
     return layers.Activation(settings.activation)(values)

@@ -149,7 +149,11 @@ class Networks:
     def _input_space(self) -> Box:
         """What a network is really fed."""
         space, shape = self.observations.space, self.observations.input_shape
-        if self.settings.normalize_observations or not isinstance(space, Box):
+        if (
+            self.settings.normalize_observations
+            or not isinstance(space, Box)
+            or self.settings.centre_on is not None
+        ):
             return Box(-np.inf, np.inf, shape)
         if self.observations.pixels:
             return Box(0.0, 1.0, shape)

@@ -8,19 +8,23 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from math import prod
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 from keras import activations, layers
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tapewright.rl.common import Array, Tensor
-from tapewright.rl.networks.layers import Dueling, Spread, Temperature
+from tapewright.rl.networks.layers import Dueling, Norm, Spread, Temperature
 from tapewright.rl.networks.network import Network, together
 
 Function = Callable[[Array], Array]
 
+_MOST_PRODUCTS = 4_000_000
+"""In one convolution of one image."""
 _ACTIVATIONS: dict[Any, Function] = {
     activations.linear: lambda x: x,
     activations.relu: lambda x: np.maximum(x, 0),
@@ -97,7 +101,8 @@ def is_dense(stages: Sequence[Any]) -> bool:
 
 def _is_small(layer: Any) -> bool:
     known = (layers.Concatenate, Temperature)
-    return type(layer) in known or not isinstance(layer, keras.Layer) or bool(_translate(layer))
+    is_translated = bool(_translate(layer)) and type(layer) is not layers.Conv2D
+    return type(layer) in known or not isinstance(layer, keras.Layer) or is_translated
 
 
 def _parts(stage: Any) -> list[Any]:
@@ -146,7 +151,11 @@ def _translate(layer: Any, read: Callable[[Any], Any] = lambda weight: None) -> 
         kernel, activate = read(layer.kernel), _ACTIVATIONS[layer.activation]
         bias = read(layer.bias) if layer.use_bias else 0
         return lambda x: activate(x @ kernel + bias)
-    if kind is layers.LayerNormalization and _is_over_last_axis(layer) and not layer.rms_scaling:
+    if kind is layers.Conv2D and _is_plain_convolution(layer):
+        kernel, activate = read(layer.kernel), _ACTIVATIONS[layer.activation]
+        bias = read(layer.bias) if layer.use_bias else 0
+        return lambda x: activate(_convolve(x, kernel, layer.strides) + bias)
+    if kind in (layers.LayerNormalization, Norm) and _is_over_last_axis(layer) and not layer.rms_scaling:
         scale, offset = read(layer.gamma) if layer.scale else 1, read(layer.beta) if layer.center else 0
         return lambda x: _standardize(x, layer.epsilon) * scale + offset
     if kind is Dueling:
@@ -160,6 +169,25 @@ def _translate(layer: Any, read: Callable[[Any], Any] = lambda weight: None) -> 
 def _is_over_last_axis(layer: layers.LayerNormalization) -> bool:
     rank = len((layer.get_build_config() or {}).get("input_shape", ()))
     return np.ravel(layer.axis).tolist() in ([-1], [rank - 1])
+
+
+def _is_plain_convolution(layer: layers.Conv2D) -> bool:
+    """And small: TensorFlow is quicker at a large one, above all on a GPU."""
+    form = layer.padding, layer.data_format, tuple(layer.dilation_rate), layer.groups, layer.lora_enabled
+    shape = (layer.get_build_config() or {}).get("input_shape")
+    if form != ("valid", "channels_last", (1, 1), 1, False) or not shape or None in shape[1:]:
+        return False
+    products = prod(shape[1:3]) // prod(layer.strides) * prod(layer.kernel.shape)
+    return layer.activation in _ACTIVATIONS and products <= _MOST_PRODUCTS
+
+
+def _convolve(images: Array, kernel: Array, strides: tuple[int, int]) -> Array:
+    """As one matrix product, with a row for each patch."""
+    patches = sliding_window_view(images, kernel.shape[:3], axis=(1, 2, 3))[
+        :, :: strides[0], :: strides[1], 0
+    ]
+    rows: Array = patches.reshape(-1, prod(kernel.shape[:3])) @ kernel.reshape(-1, kernel.shape[3])
+    return rows.reshape(*patches.shape[:3], -1)
 
 
 def _mean(values: Array) -> Array:

@@ -54,3 +54,12 @@ class Temperature(keras.layers.Layer):  # type: ignore[misc]
         self.log = self.add_weight(
             name="log", shape=(), initializer=keras.initializers.Constant(math.log(value))
         )
+
+
+class Norm(keras.layers.LayerNormalization):  # type: ignore[misc]
+    """Over the last axis, in half as many operations to trace and compile as Keras takes."""
+
+    def call(self, values: Tensor) -> Tensor:
+        centred = values - tf.reduce_mean(values, axis=-1, keepdims=True)
+        variance = tf.reduce_mean(centred * centred, axis=-1, keepdims=True)
+        return centred * tf.math.rsqrt(variance + self.epsilon) * self.gamma + self.beta

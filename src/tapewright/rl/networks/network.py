@@ -77,7 +77,11 @@ class Network:
     def follow(self, leader: Network, rate: float = 1.0) -> None:
         """Move this target network's weights towards the leader's, by default the whole way."""
         for own, other in zip(self.weights, leader.weights, strict=True):
-            own.assign(other if rate == 1 or "float" not in own.dtype else own + rate * (other - own))
+            goal = other.value
+            if rate != 1 and "float" in own.dtype:
+                now = own.value.read_value()
+                goal = now + rate * (goal - now)
+            own.value.assign(goal, read_value=False)
 
 
 def together(networks: Sequence[Network], observations: Tensor, training: bool = False) -> list[Tensor]:

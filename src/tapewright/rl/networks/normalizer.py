@@ -68,12 +68,19 @@ class Normalizer:
         if not self.variables:
             return lambda observations: np.multiply(observations, self._unit, dtype=np.float32)
         mean, scale = map(read, self.variables)
-        return lambda observations: np.minimum(np.maximum((observations - mean) * scale, -LIMIT), LIMIT)
+
+        def normalize(observations: Array) -> Array:
+            values: Array = observations.astype(np.float32)
+            values -= mean  # in place: for images, a new array costs more than the arithmetic
+            values *= scale
+            return values.clip(-LIMIT, LIMIT, out=values)
+
+        return normalize
 
     def observe(self, observations: Array) -> None:
         if isinstance(self.observations, Mixed):
             observations = self.observations.other_numbers(observations)
-        stride = observations.size // 4_000_000 | 1  # a sample of the images says as much as all of them
+        stride = observations.size // 1_000_000 | 1  # a sample of the images says as much as all of them
         self.moments.add(observations[::stride])
         statistics = self.moments.mean, (self.moments.variance + self._floor) ** -0.5
         for variable, values, start in zip(self.variables, statistics, (0, 1), strict=True):

@@ -1,7 +1,7 @@
 """Tuned settings, read from the TOML files beside this one.
 
-A table is named `[PRESET.ALGORITHM."ENV"]`. ALGORITHM and ENV may be patterns such as `ALE/*`.
-An exact id refines a pattern.
+A table is named `[PRESET.ALGORITHM."ENV"]`. ALGORITHM and ENV may be patterns such as `ALE/*`, and
+ALGORITHM a list such as `ddpg|td3`. An exact id refines a pattern. ENV may also be one of `traits`.
 """
 
 import sys
@@ -19,14 +19,8 @@ else:
     import tomli as tomllib
 
 DEFAULT = "default"
-PIXELS = "<pixels>"
-"""Stands in for ENV in the tables that hold the defaults for any environment seen as images."""
-MIXED = "<mixed>"
-"""Likewise, on top of those, for a Dict or a Tuple with images among its parts."""
-STATES = "<states>"
-"""Likewise for a Discrete observation with many values."""
-HEAVY = "<heavy>"
-"""Likewise for the default networks on observations that have many entries, or large ones."""
+GENERAL = "general"
+"""The default preset without its tables for particular ids."""
 
 
 @cache
@@ -37,7 +31,8 @@ def tables() -> list[tuple[str, str, str, dict[str, Any]]]:
         for file in files(__name__).iterdir()
         if file.name.endswith(".toml")
         for preset, algorithms in tomllib.loads(file.read_text(encoding="utf-8")).items()
-        for algorithm, envs in algorithms.items()
+        for names, envs in algorithms.items()
+        for algorithm in names.split("|")
         for env, values in envs.items()
     ]
     return sorted(found, key=lambda table: (set("*?[").isdisjoint(table[2]), table[2]))
@@ -45,6 +40,8 @@ def tables() -> list[tuple[str, str, str, dict[str, Any]]]:
 
 def preset_values(preset: str, algorithm: str, env: str) -> dict[str, Any]:
     """The preset's settings for this pair. Only the default preset may have none."""
+    if preset == GENERAL:
+        return preset_values(DEFAULT, algorithm, "")
     fitting = [
         (name, values)
         for name, owner, pattern, values in tables()
@@ -52,5 +49,5 @@ def preset_values(preset: str, algorithm: str, env: str) -> dict[str, Any]:
     ]
     chosen = [values for name, values in fitting if name == preset]
     if not chosen and preset != DEFAULT:
-        raise unknown(f"{algorithm} {env} preset", preset, {DEFAULT, *(name for name, _ in fitting)})
+        raise unknown(f"{algorithm} {env} preset", preset, {DEFAULT, GENERAL, *(name for name, _ in fitting)})
     return merge(*chosen)
