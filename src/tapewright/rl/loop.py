@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import math
 import time
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from statistics import fmean, pstdev
 from typing import Any
 
@@ -20,6 +19,7 @@ from tapewright.rl.interaction import chance
 from tapewright.rl.interaction.episodes import success_rate
 from tapewright.rl.interaction.normalizers import reward_statistics
 from tapewright.rl.interaction.stepper import Stepper
+from tapewright.rl.keeper import Keeper
 from tapewright.rl.plan import Plan
 from tapewright.rl.runs.archive import reading
 from tapewright.rl.runs.folder import RunFolder
@@ -58,10 +58,7 @@ class Loop:
         self._earliest_score = 0
         self._began = self._saved = time.monotonic()
         self._saved_step, self._curriculum = 0, Curriculum(stepper, self._scorer)
-        # The saved best may be newer than the checkpoint. It stays until a policy scores as much.
-        self._best = -math.inf
-        with suppress(UsageError):
-            self._best = folder.policy("best")["score"]
+        self._keeper = Keeper(folder, agent, stepper)
         with reading(folder.checkpoints):
             state = folder.load_checkpoint() or {}
             self._restore(state) if state else self._start()
@@ -90,7 +87,7 @@ class Loop:
             if not agent.step:
                 raise
             if agent.step > self._saved_step:
-                self._save_policies()
+                self._keeper.save()
                 self._checkpoint(has_environments=False)
             raise EnvError(f"{error}. The run is saved at step {agent.step:,}: {advice}") from None
 
@@ -157,7 +154,8 @@ class Loop:
             self._judge(row)
         self._solved |= not goes_on
         if self._curriculum.has_changed and not self._done:
-            self._best, self._curriculum.has_changed = -math.inf, False
+            self._keeper.choose_afresh()
+            self._curriculum.has_changed = False
         self._metrics.write(row)
         self._symptoms.note(row)
         return row
@@ -175,20 +173,12 @@ class Loop:
             row["eval_return" if self._settings.eval_every else "mean_return"],
             self._settings.stop_return,
         )
-        self._save_policies(score)
+        self._keeper.save(score)
         self._solved = goal is not None and score is not None and score >= goal
 
     def _score_best(self) -> State:
         """On new episodes. The score that chose it is the highest of many, and so is partly luck."""
-        try:
-            best = self._folder.policy("best")
-        except UsageError as error:
-            log.warning("%s; the latest policy takes its place", error)
-            self._best = -math.inf
-            self._save_policies()
-            best = self._folder.policy("best")
-        with reading(self._folder.policy_file("best")):
-            self._agent.policy.restore(best)
+        self._keeper.restore_best()
         episodes = self._scorer.play("report")
         returns = [episode.total for episode in episodes]
         return {
@@ -198,21 +188,9 @@ class Loop:
             "episodes_cut": sum(episode.length == self._settings.eval_max_steps for episode in episodes),
         }
 
-    def _save_policies(self, score: float | None = None) -> None:
-        """Until there is a score, the latest policy is also the best."""
-        saved = self._agent.policy.saved(self._stepper.observation)
-        if not all(np.isfinite(weight).all() for weight in saved["weights"]):
-            raise NotFiniteError("the policy's weights hold NaN or an infinity")
-        score = -math.inf if score is None else score
-        policy = {"step": self._agent.step, "score": np.float64(score), **saved}
-        self._folder.save_policy("latest", policy)
-        if score >= self._best:
-            self._folder.save_policy("best", policy)
-            self._best = score
-
     def _checkpoint(self, *, has_environments: bool = True) -> None:
         if not self._done:  # the last row has just saved them
-            self._save_policies()
+            self._keeper.save()
         state = {
             "agent": self._agent.state(),
             "environments": self._stepper.state() if has_environments else None,
@@ -245,7 +223,7 @@ class Loop:
             folder.keep_aside(file)
         if saved:
             log.warning("there is no checkpoint, so the run starts again; its files are kept in superseded/")
-        self._best = -math.inf
+        self._keeper.choose_afresh()
         if not self._agent.is_pretrained:
             folder.save_checkpoint(0, {})
 

@@ -19,6 +19,7 @@ from tapewright.errors import UsageError
 from tapewright.rl import presets
 from tapewright.rl.algorithms.lookup import ALGORITHMS, Kind, family, find_algorithm, is_stock
 from tapewright.rl.common import derive_seed, log
+from tapewright.rl.defaults import general_defaults, named_defaults
 from tapewright.rl.interaction import masks
 from tapewright.rl.interaction.actions import Actions
 from tapewright.rl.interaction.environments import Environments
@@ -26,9 +27,8 @@ from tapewright.rl.interaction.observations import Observations, observations_of
 from tapewright.rl.interaction.source import EnvSource
 from tapewright.rl.interaction.spaces import describe_space
 from tapewright.rl.presets.traits import traits
-from tapewright.rl.pretraining import inherited_settings
 from tapewright.rl.request import Request, as_stored, require_same_run, require_spaces
-from tapewright.rl.runs.folder import Record, RunFolder
+from tapewright.rl.runs.folder import Record
 from tapewright.rl.settings import Settings, merge, read_settings
 from tapewright.rl.user_code import label
 
@@ -58,13 +58,7 @@ def make_plan(request: Request, resumed: Record | None = None, *, plays: bool = 
         request, base = as_stored(request, kind, source, resumed), resumed.settings
     else:
         request = replace(request, seed=request.seed or 0, preset=request.preset or presets.DEFAULT)
-        base = _preset(kind, str(request.preset), source.name)
-        if "steps" in overrides:  # someone who asks for so many steps means to get them
-            base.pop("stop_return", None)
-        if request.network is not None:  # which was written for the board as it is
-            base.pop("centre_on", None)
-        if request.init_from is not None:
-            base = merge(base, inherited_settings(RunFolder(request.init_from).record(), kind))
+        base = named_defaults(kind, request, source.name)
     if not isinstance(seed := request.seed, int | np.integer) or not 0 <= seed < 2**32:
         raise UsageError(f"the seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}")
 
@@ -86,7 +80,7 @@ def make_plan(request: Request, resumed: Record | None = None, *, plays: bool = 
                 is_batched=is_batched,
                 is_default_network=request.network is None,
             )
-            general = _general(kind, request, found, merge(base, overrides))
+            general = general_defaults(kind, request, found, merge(base, overrides))
             settings = read_settings(kind.settings_type, merge(general, base, overrides))
             settings = _with_a_copy_for_each_worker(settings, overrides)
         observations = observations_of(space, settings)
@@ -121,17 +115,6 @@ def make_plan(request: Request, resumed: Record | None = None, *, plays: bool = 
     return Plan(kind, resumed or record, settings, observations, envs, eval_envs)
 
 
-def _preset(kind: Kind, preset: str, env: str) -> dict[str, Any]:
-    """A subclass gets those of its stock algorithm, but for the settings that it has its own default for."""
-    values = presets.preset_values(preset, name := family(kind) or "custom", env)
-    if is_stock(kind) or name == "custom":
-        return values
-    own, usual = kind.settings_type, ALGORITHMS[name].settings_type
-    return {
-        key: value for key, value in values.items() if getattr(own, key, None) == getattr(usual, key, None)
-    }
-
-
 def _require_fit(kind: Kind, settings: Settings, actions: Actions, env: str) -> None:
     if not kind.fits(actions):
         fitting = ", ".join(name for name, each in ALGORITHMS.items() if each.fits(actions))
@@ -146,19 +129,6 @@ def _require_fit(kind: Kind, settings: Settings, actions: Actions, env: str) -> 
 def _hint_at_masks(envs: Environments, name: str) -> None:
     if masks.are_offered(envs.first):
         log.warning("%s offers action masks, which are ignored unless you set action_mask=true", name)
-
-
-def _general(kind: Kind, request: Request, found: list[str], given: Mapping[str, Any]) -> dict[str, Any]:
-    """The defaults for an environment with these traits. A named preset, such as the Zoo's, goes without."""
-    if request.preset not in (presets.DEFAULT, presets.GENERAL):
-        return {}
-    values = merge(*(_preset(kind, presets.DEFAULT, trait) for trait in found))
-    if request.eval_env is not None:  # which would otherwise score only at the end
-        values.pop("eval_every", None)
-    for exact, adaptive in (("eval_every", "eval_share"), ("reward_scale", "reward_size")):
-        if exact in given:
-            values.pop(adaptive, None)
-    return values
 
 
 def _with_a_copy_for_each_worker(settings: Settings, overrides: Mapping[str, Any]) -> Settings:
