@@ -1,6 +1,6 @@
 """How long `tapewright train` takes to finish its first update, beyond what importing TensorFlow takes.
 
-Both clocks start with the launch of the process. The figures are medians of five launches, taken in turns.
+Both clocks start with the launch of the process. The figures are medians of three launches, taken in turns.
 """
 
 import os
@@ -12,7 +12,7 @@ from statistics import median
 
 from results import print_table
 
-LAUNCHES = 5
+LAUNCHES = 3
 IMPORT = "import tensorflow, time; print(time.time())"
 COMMANDS = [
     *(f"{algorithm} CartPole-v1" for algorithm in ("reinforce", "ppo", "dqn", "online-dqn")),

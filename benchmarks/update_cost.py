@@ -46,7 +46,7 @@ def product_seconds(shapes):
 
 def row(name, env):
     from tapewright import rl
-    from tapewright.rl.algorithms import ALGORITHMS
+    from tapewright.rl.algorithms.lookup import ALGORITHMS
 
     cells = [f"`{name}`"]
 
