@@ -40,7 +40,7 @@ ROWS = {
     "sac-pendulum": Row("sac Pendulum-v1", -200, 120),
     "ddpg-car": Row("ddpg tapewright/Car-v0", 0.95, 180),
     "online-dqn-snake": Row("online-dqn tapewright/SnakeEgo-v0", 200, 180),
-    "dqn-snake": Row("dqn tapewright/Snake-v0", 100, 1200),
+    "dqn-snake": Row("dqn tapewright/Snake-v0", 200, 600),
     "reinforce-catch": Row("reinforce tapewright/Catch-v0", 0.8, 300),
 }
 
