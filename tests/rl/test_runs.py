@@ -98,6 +98,13 @@ def test_a_damaged_checkpoint_falls_back_to_the_one_before(whole, stopped, caplo
         assert len(logged) == len(events.Scalars(name))
 
 
+def test_training_sets_no_flags_for_xla(monkeypatch, tmp_path):
+    """They change its rounding, and only in a process that has not used it yet."""
+    monkeypatch.delenv("XLA_FLAGS", raising=False)
+    train(tmp_path, steps=64)
+    assert "XLA_FLAGS" not in os.environ
+
+
 def test_a_different_seed_is_a_different_run(whole, tmp_path):
     assert outcome(train(tmp_path, seed=1, resume=True))[0] != outcome(whole)[0]
 

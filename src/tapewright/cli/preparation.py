@@ -1,6 +1,5 @@
 """Sets up the process for the agents' commands."""
 
-import gc
 import logging
 import os
 import sys
@@ -34,8 +33,7 @@ def prepare_agents() -> None:
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     is_quiet = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3"
     with _without_stderr() if is_quiet else nullcontext(), _without_matplotlib():
-        import_tensorflow()
-        gc.freeze()  # so that no later collection, nor the one at exit, visits all of that
+        import_tensorflow(freeze=True)
 
 
 @contextmanager
