@@ -1,5 +1,8 @@
 """Fused and background updates, held against plain ones."""
 
+from unittest import mock
+
+import gymnasium
 import keras
 import numpy as np
 import pytest
@@ -8,6 +11,7 @@ from gymnasium.spaces import Box
 from rl.agents import build
 
 from tapewright.rl.common import NotFiniteError
+from tapewright.rl.interaction.stepper import Stepper
 from tapewright.rl.learning import background
 
 VECTOR, TORQUE = Box(-1, 1, (3,)), Box(-2, 2, (2,))
@@ -69,6 +73,23 @@ def test_acting_beside_a_round_uses_the_weights_from_just_before_it(options):
             assert forward(observations)[0] == pytest.approx(plain.actor(observations).numpy(), abs=1e-5)
         plain.learner.update(read, ROWS, 0.01)
     assert queued.learner.figures() == plain.learner.figures()
+
+
+@pytest.mark.parametrize("while_acting", [False, True])
+def test_a_rollout_is_learned_at_once_or_beside_the_next(while_acting):
+    stepper = Stepper(gymnasium.make_vec("Pendulum-v1", 2), 0)
+    spaces = stepper.env.single_observation_space, stepper.env.single_action_space
+    settings = {"num_envs": 2, "rollout_steps": 8, "epochs": 1, "normalize_observations": False}
+    agent = build("ppo", *spaces, learn_while_acting=while_acting, **settings)
+    stds, updates = [], []
+    with mock.patch.object(agent, "learn", wraps=agent.learn) as learn:
+        for _ in range(5):
+            agent.advance(stepper)
+            stds.append(agent.policy.network.weights[-1].numpy().item())
+            updates.append(agent.learner.updates)
+    acted_with = [call.args[0].outputs[0][-1, -1, -1] for call in learn.call_args_list]
+    assert updates == ([1, 1, 2, 3, 4] if while_acting else [1, 2, 3, 4, 5])
+    assert acted_with[1:] == stds[: len(acted_with) - 1]  # those from before its round, either way
 
 
 def test_whatever_touches_a_network_waits_for_the_round_in_the_background():

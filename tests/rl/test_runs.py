@@ -13,7 +13,7 @@ import pytest
 from gymnasium.vector import SyncVectorEnv
 from rl import own_networks
 from rl.probes import Counter
-from rl.runs import OFF_POLICY, outcome
+from rl.runs import OFF_POLICY, ON_POLICY, outcome
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from tapewright import rl
@@ -76,6 +76,15 @@ def newest_checkpoint(run):
 def test_an_interrupted_run_resumes_bit_for_bit_on_its_own_settings(whole, stopped):
     assert newest_checkpoint(stopped).stem == "000000000640"
     assert outcome(train(stopped, resume=True, settings=None)) == outcome(whole)
+
+
+def test_a_rollout_that_waits_to_be_learned_is_in_the_checkpoint(tmp_path):
+    settings = ON_POLICY | {"learn_while_acting": True, "env.max_episode_steps": 12}
+    for name, lengths in {"whole": [512], "parts": [256, 512]}.items():
+        for steps in lengths:
+            options = {"settings": settings | {"anneal": False, "eval_every": 0}, "out": tmp_path / name}
+            rl.train("ppo", "CartPole-v1", steps=steps, resume=True, **options)
+    assert outcome(tmp_path / "parts") == outcome(tmp_path / "whole")
 
 
 def test_a_damaged_checkpoint_falls_back_to_the_one_before(whole, stopped, caplog):

@@ -107,18 +107,12 @@ class Symptoms:
 
     def _most_value(self) -> float:
         """What the largest reward would be worth at every step. SAC is also paid for its entropy."""
-        settings, bonus = (
-            self._settings,
-            max(self._series("temperature"), default=0) * self._agent.actions.size,
-        )
-        if settings.gamma == 1 or not self._agent.largest_reward or vars(settings).get("normalize_rewards"):
+        agent, settings = self._agent, self._settings
+        if settings.gamma == 1 or not agent.largest_reward or vars(settings).get("normalize_rewards"):
             return math.inf
-        return max(
-            float(
-                (self._agent.largest_reward * (self._agent.reward_factor or 1) + bonus) / (1 - settings.gamma)
-            ),
-            1.0,
-        )
+        reward = agent.largest_reward * (agent.reward_factor or 1)
+        bonus = max(self._series("temperature"), default=0) * agent.actions.size
+        return max(float((reward + bonus) / (1 - settings.gamma)), 1.0)
 
     def _least_entropy(self) -> float:
         actions = self._agent.actions

@@ -15,9 +15,9 @@ from tapewright.rl.algorithms import attributes
 from tapewright.rl.common import Array, State
 from tapewright.rl.interaction.actions import Actions
 from tapewright.rl.interaction.masks import legal_counts
-from tapewright.rl.interaction.rollout import Rollout, collect
+from tapewright.rl.interaction.rollout import Rollout, Waiting, collect
 from tapewright.rl.interaction.stepper import Episode, Stepper
-from tapewright.rl.learning.experience import Experience
+from tapewright.rl.learning.experience import Experience, OnPolicySettings
 from tapewright.rl.learning.figures import Figures
 from tapewright.rl.learning.learner import Learner
 from tapewright.rl.learning.objective import Objective
@@ -47,7 +47,7 @@ class Algorithm(ABC, Generic[S]):
         """What rewards are multiplied by to meet `reward_size`, once that is known."""
         self.most_entropy = float(np.log(self.actions.choices).sum())
         """That the discrete choices can have, under the latest rollout's masks."""
-        self.figures = Figures()
+        self.figures, self._waiting = Figures(), Waiting()
         self.policy, self.objectives = self.build()
 
     @abstractmethod
@@ -123,21 +123,30 @@ class Algorithm(ABC, Generic[S]):
         settings = self.settings
         with self.learner.beside_acting():
             self.before_rollout()
+            if earlier := self._waiting.take():
+                self._learn_from(earlier)
             rollout = collect(stepper, self.act, settings.rollout_steps)
         rewards = np.sign(rollout.rewards) if settings.clip_rewards else rollout.rewards
         rollout.rewards = rewards * np.float32(settings.reward_scale)
         self.largest_reward = max(self.largest_reward, float(np.abs(rollout.rewards).max()))
         if rollout.masks.size:
             self.most_entropy = float(np.log(legal_counts(self.actions, rollout.masks)).sum(axis=-1).mean())
-        if attributes.variables(self):  # which, unlike its networks, have no guard
-            self.networks.guard.writing()
-        if rollout.valid.any():
-            self.learn(rollout)
+        # The first is learned at once: it was collected before the normaliser had seen anything.
+        if self.step and isinstance(settings, OnPolicySettings) and settings.learn_while_acting:
+            self._waiting.rollout = rollout
+        else:
+            self._learn_from(rollout)
         self.step += settings.rollout_size
         # Only now, so that the updates saw the observations as the policy did when it acted.
         if settings.normalize_observations:
             self.networks.observe(rollout.observations[1:].reshape(-1, *stepper.observations.shape))
         return rollout.episodes
+
+    def _learn_from(self, rollout: Rollout) -> None:
+        if attributes.variables(self):  # which, unlike its networks, have no guard
+            self.networks.guard.writing()
+        if rollout.valid.any():
+            self.learn(rollout)
 
     def cut_episodes(self) -> None:
         """The environments have been reset, so the next rollout does not continue the last."""

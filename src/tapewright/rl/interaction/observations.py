@@ -73,6 +73,16 @@ class Observations:
             return rng.uniform(-1, 1, shape).astype(np.float32)
         return rng.integers(0, 256 if self.pixels else 2, shape).astype(self.dtype)
 
+    def input_space(self, is_normalized: bool) -> spaces.Box:
+        """What a network is really fed."""
+        space, shape = self.space, self.input_shape
+        if is_normalized or not isinstance(space, spaces.Box) or prod(shape) != prod(space.shape):
+            return spaces.Box(-np.inf, np.inf, shape)
+        if self.pixels:
+            return spaces.Box(0.0, 1.0, shape)
+        low, high = (bound.astype(np.float32).reshape(shape) for bound in (space.low, space.high))
+        return spaces.Box(low, high)
+
 
 class Mixed(Observations):
     """A Dict or a Tuple with images in it, as a row of bytes: one for a pixel, and four for any other number.
@@ -151,11 +161,10 @@ class CentredBoard(Observations):
         )
 
     def encode(self, batch: Any, xp: Any = np) -> Any:
-        boards = xp.reshape(xp.asarray(batch, self.dtype if xp is np else np.float32), (-1, *self._board))
+        dtype = self.dtype if xp is np else np.dtype(np.float32)
+        boards = xp.reshape(xp.asarray(batch, dtype), (-1, *self._board))
         centres = xp.argmax(xp.reshape(boards[..., self._channel], (-1, len(self._corners))), axis=1)
-        canvases = xp.pad(boards, self._margins, "constant") + self._edge.astype(
-            self.dtype if xp is np else np.float32
-        )
+        canvases = xp.pad(boards, self._margins, "constant") + self._edge.astype(dtype)
         starts = (xp.cumsum(xp.ones_like(centres)) - 1) * prod(self._edge.shape[:2])
         cells = (starts + xp.take(self._corners, centres))[:, None] + self._view
         return xp.reshape(

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tapewright.rl.common import Array
+from tapewright.rl.common import Array, State
 from tapewright.rl.interaction.stepper import Episode, Stepper
 
 
@@ -36,6 +36,27 @@ class Rollout:
         for where, (observation, mask) in self.final.items():
             observations[where], masks[where] = observation, mask
         return observations, masks
+
+
+class Waiting:
+    """A place for a rollout that has yet to be learned from, which checkpoints hold."""
+
+    def __init__(self) -> None:
+        self.rollout: Rollout | None = None
+
+    def take(self) -> Rollout | None:
+        rollout, self.rollout = self.rollout, None
+        return rollout
+
+    def state(self) -> State | None:
+        if self.rollout is None:
+            return None
+        return vars(self.rollout) | {"final": list(self.rollout.final.items())}
+
+    def restore(self, state: State | None) -> None:
+        if state:
+            episodes = [Episode(*each) for each in state["episodes"]]
+            self.rollout = replace(Rollout(**state), final=dict(state["final"]), episodes=episodes)
 
 
 def collect(

@@ -25,6 +25,8 @@ class OnPolicySettings(Settings):
     trace_decay: Fraction = 0.95
     """λ, from one-step targets at 0 to whole discounted returns at 1."""
     normalize_rewards: bool = False
+    learn_while_acting: bool = False
+    """Learn from each rollout while the next is collected, which acts on weights that are one round old."""
 
 
 class Experience(NamedTuple):

@@ -58,16 +58,12 @@ class Descent:
 
     @property
     def variables(self) -> list[Any]:
-        self.figures()
+        self._refresh_figures()
         return [self._figures, *self._optimizer.variables]
 
     def figures(self) -> list[float]:
-        """By `names`. In the graph, the norm of each layer would be a fifth of what there is to compile."""
-        loss, norm = self.latest.numpy()
-        if norm != _NO_STEP:  # else they are a checkpoint's
-            squares = [np.square(each, dtype=np.float64).sum() for each in self._optimizer.latest_gradients()]
-            norms = [np.sqrt(sum(squares[index] for index in layer)) for layer in self._layers.values()]
-            self._figures.assign(tf.cast([loss, *norms], tf.float32))
+        """By `names`."""
+        self._refresh_figures()
         return list(self._figures.numpy().tolist())
 
     def maybe_step(self, batch: Any, rate: Tensor, count: Tensor) -> None:
@@ -75,6 +71,14 @@ class Descent:
             self._step(batch, rate)
         else:
             tf.cond(count % self._objective.every == 0, lambda: self._step(batch, rate), lambda: None)
+
+    def _refresh_figures(self) -> None:
+        """In the graph, the norm of each layer would be a fifth of what there is to compile."""
+        loss, norm = self.latest.numpy()
+        if norm != _NO_STEP:  # else they are a checkpoint's
+            squares = [np.square(each, dtype=np.float64).sum() for each in self._optimizer.latest_gradients()]
+            norms = [np.sqrt(sum(squares[index] for index in layer)) for layer in self._layers.values()]
+            self._figures.assign(tf.cast([loss, *norms], tf.float32))
 
     def _step(self, batch: Any, rate: Tensor) -> None:
         objective = self._objective

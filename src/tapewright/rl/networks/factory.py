@@ -8,7 +8,6 @@ from functools import partial
 import keras
 import numpy as np
 import tensorflow as tf
-from gymnasium.spaces import Box
 
 from tapewright.errors import UsageError
 from tapewright.rl.common import Array, blaming, log
@@ -43,7 +42,8 @@ class Networks:
         self._custom_actors: list[Network] = []
         self._custom = None
         if function is not None:
-            self._custom = CustomModels(function, self._input_space(), actions.space)
+            inputs = observations.input_space(settings.normalize_observations)
+            self._custom = CustomModels(function, inputs, actions.space)
 
     def q(self, name: str = "q", dueling: bool = False) -> Network:
         (choices,) = self.actions.choices
@@ -145,19 +145,6 @@ class Networks:
         defaults.require_room(torso.output_shape[-1] * size, self._most_weights)
         head = defaults.head(self.settings, torso.output_shape[-1], size, gain, activation)
         return self.add(name, torso, head)
-
-    def _input_space(self) -> Box:
-        """What a network is really fed."""
-        space, shape = self.observations.space, self.observations.input_shape
-        if (
-            self.settings.normalize_observations
-            or not isinstance(space, Box)
-            or self.settings.centre_on is not None
-        ):
-            return Box(-np.inf, np.inf, shape)
-        if self.observations.pixels:
-            return Box(0.0, 1.0, shape)
-        return Box(space.low.astype(np.float32).reshape(shape), space.high.astype(np.float32).reshape(shape))
 
     def _inputs(self, with_actions: bool = False) -> list[Array]:
         observations = self.observations.examples(8)

@@ -7,6 +7,7 @@ recognisably a chain of the layers below runs in NumPy, and any other as a graph
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 from math import prod
 from typing import Any
@@ -147,14 +148,10 @@ def _translate(layer: Any, read: Callable[[Any], Any] = lambda weight: None) -> 
         return _ACTIVATIONS.get(layer.activation)
     if kind is layers.ReLU and (layer.max_value, layer.negative_slope, layer.threshold) == (None, 0, 0):
         return _ACTIVATIONS[activations.relu]
-    if kind is layers.Dense and layer.activation in _ACTIVATIONS and not layer.lora_enabled:
+    if multiply := _product_of(layer):
         kernel, activate = read(layer.kernel), _ACTIVATIONS[layer.activation]
         bias = read(layer.bias) if layer.use_bias else 0
-        return lambda x: activate(x @ kernel + bias)
-    if kind is layers.Conv2D and _is_plain_convolution(layer):
-        kernel, activate = read(layer.kernel), _ACTIVATIONS[layer.activation]
-        bias = read(layer.bias) if layer.use_bias else 0
-        return lambda x: activate(_convolve(x, kernel, layer.strides) + bias)
+        return lambda x: activate(multiply(x, kernel) + bias)
     if kind in (layers.LayerNormalization, Norm) and _is_over_last_axis(layer) and not layer.rms_scaling:
         scale, offset = read(layer.gamma) if layer.scale else 1, read(layer.beta) if layer.center else 0
         return lambda x: _standardize(x, layer.epsilon) * scale + offset
@@ -166,6 +163,20 @@ def _translate(layer: Any, read: Callable[[Any], Any] = lambda weight: None) -> 
     return None
 
 
+def _product_of(layer: Any) -> Callable[[Array, Array], Array] | None:
+    """What a plain Dense or Conv2D does with its inputs and its kernel."""
+    kind = type(layer)
+    if (
+        kind not in (layers.Dense, layers.Conv2D)
+        or layer.activation not in _ACTIVATIONS
+        or layer.lora_enabled
+    ):
+        return None
+    if kind is layers.Dense:
+        return np.matmul
+    return partial(_convolve, strides=layer.strides) if _is_plain_convolution(layer) else None
+
+
 def _is_over_last_axis(layer: layers.LayerNormalization) -> bool:
     rank = len((layer.get_build_config() or {}).get("input_shape", ()))
     return np.ravel(layer.axis).tolist() in ([-1], [rank - 1])
@@ -173,12 +184,12 @@ def _is_over_last_axis(layer: layers.LayerNormalization) -> bool:
 
 def _is_plain_convolution(layer: layers.Conv2D) -> bool:
     """And small: TensorFlow is quicker at a large one, above all on a GPU."""
-    form = layer.padding, layer.data_format, tuple(layer.dilation_rate), layer.groups, layer.lora_enabled
+    form = layer.padding, layer.data_format, tuple(layer.dilation_rate), layer.groups
     shape = (layer.get_build_config() or {}).get("input_shape")
-    if form != ("valid", "channels_last", (1, 1), 1, False) or not shape or None in shape[1:]:
+    if form != ("valid", "channels_last", (1, 1), 1) or not shape or None in shape[1:]:
         return False
     products = prod(shape[1:3]) // prod(layer.strides) * prod(layer.kernel.shape)
-    return layer.activation in _ACTIVATIONS and products <= _MOST_PRODUCTS
+    return products <= _MOST_PRODUCTS
 
 
 def _convolve(images: Array, kernel: Array, strides: tuple[int, int]) -> Array:
