@@ -55,27 +55,19 @@ OTHERS = {
 """No default was chosen on these."""
 
 
-def measure(name, library, seed):
-    row = (ROWS | OTHERS)[name]
+def measure(row, library, seed, settings=()):
+    """`settings` are for tapewright, each as KEY=VALUE."""
     with tempfile.TemporaryDirectory() as out:
         if library == "tapewright":
-            command = [
-                sys.executable,
-                "-m",
-                "tapewright",
-                "train",
-                row.algorithm,
-                row.env,
-                "--seed",
-                str(seed),
-            ]
+            command = [sys.executable, "-m", "tapewright", "train", row.algorithm, row.env, f"--seed={seed}"]
             command += ["--preset", "general", "--out", out, "--callback", f"{HERE}/referee.py:of_tapewright"]
+            command += [f"--set={setting}" for setting in settings]
         else:
             command = [peers.python(), HERE / "zoo.py", library, row.algorithm, row.env, str(seed)]
         trial = json.dumps({**row._asdict(), "launched": time.time()})
         ran = subprocess.run(command, env=os.environ | {"TRIAL": trial}, capture_output=True, text=True)
     if ran.returncode:
-        sys.exit(f"{library} failed on {name}:\n{ran.stderr}")
+        sys.exit(f"{library} failed on {row.env}:\n{ran.stderr}")
     verdicts = [json.loads(line) for line in ran.stdout.splitlines() if line.startswith("{")]
     return verdicts[0] if verdicts else {"seconds": row.limit, "steps": None, "score": None}
 
@@ -133,7 +125,7 @@ def main():
             for library in arguments.only or ["tapewright", *rivals]:
                 if library == "tapewright" or seed not in measured(name, library):
                     trial = {"row": name, "library": library, "seed": seed, "setup": setup(name, library)}
-                    remember("time_to_score", trial | measure(name, library, seed))
+                    remember("time_to_score", trial | measure(rows[name], library, seed))
     show(rows, rivals)
 
 

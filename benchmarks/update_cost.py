@@ -64,7 +64,7 @@ def row(name, env):
                 for objective in self.objectives
                 for shapes in products(objective, read(rows[0]))
             )
-            size = f"{'x'.join(map(str, self.settings.hidden))}, batch {rows.shape[1]:,}"
+            size = f"{'x'.join(map(str, self.settings.hidden))}, {rows.shape[1]:,}"
             cells.extend([size, f"{whole * 1e6:.0f} µs", f"{alone * 1e6:.0f} µs", f"{whole / alone:.1f}"])
             self.step = self.settings.steps
             return []
@@ -76,4 +76,6 @@ def row(name, env):
 
 if __name__ == "__main__":
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # before TensorFlow counts the cores
-    print_table(["Algorithm", "Networks", "Update", "Products", "Ratio"], map(row, TASKS, TASKS.values()))
+    print_table(
+        ["Algorithm", "Hidden layers, batch", "Update", "Products", "Ratio"], map(row, TASKS, TASKS.values())
+    )

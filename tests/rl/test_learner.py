@@ -111,6 +111,14 @@ def test_whatever_touches_a_network_waits_for_the_round_in_the_background():
         assert np.array_equal(use(queued), use(plain))
 
 
+def test_a_value_network_learns_at_its_own_rate():
+    agent, read = agent_and_reader("ppo", value_rate_factor=3, adam_epsilon=1e-12)
+    before = kernels(agent)
+    agent.learner.update(read, ROWS[:1], 0.01)
+    moved = [np.abs(now - then).max() for now, then in zip(kernels(agent), before, strict=True)]
+    assert moved == pytest.approx([0.01, 0.03], rel=1e-3)  # Adam's first step is as long as its rate
+
+
 def test_a_nan_in_a_value_network_that_learns_apart_is_reported():
     agent, read = agent_and_reader("ppo")
     agent.learner.update(lambda rows: read(rows)._replace(returns=read(rows).returns * np.nan), ROWS, 0.01)

@@ -27,6 +27,8 @@ Loss = Callable[[Tensor, Experience], Tensor]
 class ActorCriticSettings(OnPolicySettings):
     entropy_weight: Weight = 0.0
     value_weight: Positive = 0.5
+    value_rate_factor: Positive = 1.0
+    """The learning rate of a value network that shares nothing, as a multiple of the policy's."""
     shared_torso: bool = False
     """One default network under both the policy and the value."""
     initial_std: Positive = 0.6
@@ -47,7 +49,7 @@ class ActorCritic:
         if actions.choices and actions.continuous:
             self.distribution = Joint(discrete, continuous)
         self.value = networks.value(self.actor if settings.shared_torso else None) if has_value else None
-        self._together, self._apart = [self.actor], None
+        self._settings, self._together, self._apart = settings, [self.actor], None
         if self.value and self.value.shares_weights_with(self.actor):
             self._together.append(self.value)
         elif self.value:  # then acting does not need it, and it learns by itself
@@ -74,5 +76,6 @@ class ActorCritic:
 
         objectives = [Objective("policy", of_the_policy, self._together)]
         if self.value and self._apart:
-            objectives.append(Objective("value", of_the_value, [self.value], apart=True))
+            factor = self._settings.value_rate_factor
+            objectives.append(Objective("value", of_the_value, [self.value], rate_factor=factor, apart=True))
         return objectives
